@@ -1,0 +1,34 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+BIN := .venv/bin
+READY := .venv/installed
+
+.PHONY: install demo test benchmark lock
+
+install: $(READY)
+
+# pip takes torch, because it uses wheels already on the machine; uv takes the rest, in seconds.
+$(READY): requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-deps uv $$(grep -E '^torch(vision)?==' requirements.lock)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.lock --editable .
+	@$(BIN)/python -c 'import cv2' || { echo 'OpenCV needs: apt install libgl1 libglib2.0-0'; exit 1; }
+	touch $@
+
+demo: $(READY)
+	$(BIN)/python -m beltwatch.flows.demo build/demo
+
+test: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+benchmark: $(READY)
+	$(BIN)/python benchmarks/three_cameras.py $(DATA) build/benchmark
+
+# Not uv.lock, which records the registry's address.
+lock: $(READY)
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file requirements.lock

@@ -1,0 +1,1 @@
+"""What the trainers see: seeded transforms applied on load."""

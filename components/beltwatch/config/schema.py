@@ -1,0 +1,105 @@
+"""What params.yaml may hold. Plain dataclasses, so that a bare GPU image can import them."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from beltwatch.inference.view import View
+
+
+def _within(default: Any, low: float, high: float | None = None) -> Any:
+    return field(default=default, metadata={"ge": low, "le": high})
+
+
+class _Section:
+    __pydantic_config__: ClassVar = {"extra": "forbid", "coerce_numbers_to_str": True}
+
+
+@dataclass(frozen=True)
+class Data(_Section):
+    train_cameras: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Split(_Section):
+    val: float = _within(0.15, 0.01, 0.45)
+    test: float = _within(0.15, 0.01, 0.45)
+
+
+@dataclass(frozen=True)
+class Mvda(_Section):
+    """The CAFOD paper's ranges (section 3.3), each multiplied by `strength`."""
+
+    strength: float = _within(0.5, 0, 2)
+    perspective: float = _within(0.001, 0, 0.001)
+    shear_degrees: float = _within(10.0, 0, 20)
+    rotation_degrees: float = _within(15.0, 0, 180)
+    translation: float = _within(0.1, 0, 0.25)
+
+
+@dataclass(frozen=True)
+class Augment(_Section):
+    seed: int = _within(0, 0)
+    mvda: Mvda = field(default_factory=Mvda)
+    flip: bool = True
+    quarter_turn: float = _within(0.15, 0, 1)
+    stretch: float = _within(1.35, 1, 3)
+    balance: float = _within(0.5, 0, 1)
+    paste: float = _within(0.5, 0, 1)
+    grey: float = _within(0.5, 0, 1)
+    degrade: float = _within(0.5, 0, 1)
+    overlay: float = _within(0.15, 0, 1)
+
+
+@dataclass(frozen=True)
+class Cafod(_Section):
+    detector: Literal["cafod"] = "cafod"
+    preset: Literal["edge"] = "edge"
+    backbone: str = "convnext_atto.d2_in1k"
+    weights: str | None = "imagenet"
+    view: View = field(default_factory=View)
+    epochs: int = _within(60, 0)
+    max_minutes: float | None = _within(None, 0.01)
+    batch: int = _within(8, 2)
+    learning_rate: float = _within(0.001, 1e-6, 1)
+    queries: int = _within(32, 1, 900)
+    cfp: bool = True
+    cbal: bool = True
+    vfl: bool = True
+
+
+@dataclass(frozen=True)
+class Yolo(_Section):
+    detector: Literal["yolo"] = "yolo"
+    model: str = "yolo26n.yaml"
+    view: View = field(default_factory=View)
+    epochs: int = _within(20, 1)
+    batch: int = _within(16, 2)
+    ultralytics: dict[str, Any] = field(default_factory=dict)
+
+
+Candidate = Cafod | Yolo
+
+
+@dataclass(frozen=True)
+class Thresholds(_Section):
+    beta: float = _within(1.0, 0.1, 10)
+
+
+@dataclass(frozen=True)
+class Proof(_Section):
+    leave_one_camera_out: bool = False
+
+
+@dataclass(frozen=True)
+class Gate(_Section):
+    min_map50: float = _within(0.2, 0, 1)
+    critical_classes: list[str] = field(default_factory=list)
+    min_critical_recall: float = _within(0.5, 0, 1)
+    max_latency_ms: float = _within(150.0, 0)
+    max_regression: float = _within(0.0, 0, 1)
+
+
+@dataclass(frozen=True)
+class Tracking(_Section):
+    uri: str | None = None
+    experiment: str = "beltwatch"

@@ -1,0 +1,56 @@
+"""Where things lie in a workspace. dvc.yaml names the same paths."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from beltwatch.config.params import Params, load_params
+from beltwatch.inference.errors import UserError
+
+
+@dataclass(frozen=True)
+class Work:
+    """One candidate's intermediate results."""
+
+    folder: Path
+
+    plan = property(lambda self: self.folder / "plan.npy")
+    trained = property(lambda self: self.folder / "trained")
+    weights = property(lambda self: self.trained / "weights.pt")
+    training = property(lambda self: self.trained / "training.json")
+    bundle = property(lambda self: self.folder / "bundle")
+    scores = property(lambda self: self.folder / "scores.json")
+    detections = property(lambda self: self.folder / "detections.jpg")
+    folds = property(lambda self: self.folder / "folds.json")
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+        self.params_file = self.root / "params.yaml"
+        self.cameras = self.root / "cameras"
+        self.models = self.root / "models"
+        self.champion = self.models / "champion"
+        self.reports = self.root / "reports"
+        self.outcome = self.reports / "verdict.json"
+        self.dist = self.root / "dist"
+        self.local = self.root / ".beltwatch"  # this machine's state, outside git and DVC
+
+    @classmethod
+    def find(cls) -> "Workspace":
+        for folder in [Path.cwd(), *Path.cwd().parents]:
+            if (folder / "params.yaml").is_file() and (folder / "dvc.yaml").is_file():
+                return cls(folder)
+        raise UserError(
+            f"{Path.cwd()} is not in a workspace. Change to one, or run `beltwatch init DIR`."
+        )
+
+    @cached_property
+    def params(self) -> Params:
+        return load_params(self.params_file)
+
+    def frame_set(self, split: str) -> Path:
+        return self.root / "data" / f"{split}.json"
+
+    def work(self, candidate: str) -> Work:
+        return Work(self.root / "work" / candidate)

@@ -1,0 +1,82 @@
+"""The one form that every label format is read into."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from beltwatch.inference.geometry import UNIT_SQUARE, Size
+from beltwatch.inference.images import decode_image
+
+SplitName = Literal["train", "val", "test"]
+SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    label: str
+    xyxy: tuple[float, float, float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """`boxes` is None for an unlabelled frame, and empty for a belt known to be clear."""
+
+    camera: str
+    name: str
+    clip: str
+    order: int
+    size: Size
+    boxes: tuple[Box, ...] | None
+    # Where the image's bytes lie in the camera's folder.
+    file: str
+    offset: int
+    length: int
+
+    @property
+    def xyxy(self) -> np.ndarray:
+        return np.array([box.xyxy for box in self.boxes or ()], dtype=np.float64).reshape(-1, 4)
+
+    def read_bytes(self, root: Path) -> bytes:
+        with (root / self.camera / self.file).open("rb") as file:
+            file.seek(self.offset)
+            return file.read(self.length)
+
+    def read(self, root: Path) -> np.ndarray:
+        return decode_image(self.read_bytes(root), f"{self.camera}/{self.name}")
+
+
+@dataclass(slots=True)
+class Record:
+    """A stored frame, with what splitting needs to know of it."""
+
+    frame: Frame
+    sha256: str
+    thumbnail: str  # grey pixels, in hexadecimal
+    model_labelled: bool = False
+    given_split: SplitName | None = None
+    assigned_split: SplitName | None = None  # set once, when the frame first has labels
+
+
+@dataclass(frozen=True)
+class FrameSet:
+    """Labelled frames, with the classes and the cameras' belt polygons (0..1) that they need."""
+
+    classes: list[str]
+    frames: list[Frame]
+    belts: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+
+    @property
+    def cameras(self) -> list[str]:
+        return sorted({frame.camera for frame in self.frames})
+
+    def polygon(self, frame: Frame) -> np.ndarray:
+        return np.array(self.belts.get(frame.camera, UNIT_SQUARE)) * frame.size
+
+    def class_ids(self, frame: Frame) -> np.ndarray:
+        return np.array([self.classes.index(box.label) for box in frame.boxes or ()], dtype=int)
+
+    def of_cameras(self, cameras: list[str]) -> "FrameSet":
+        frames = [frame for frame in self.frames if frame.camera in cameras]
+        return FrameSet(self.classes, frames, self.belts)

@@ -1,0 +1,78 @@
+"""Turns the stored cameras into the three sets that the later stages read."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from beltwatch.config.names import unknown_name
+from beltwatch.data.frames import SPLITS, Box, Frame, FrameSet, Record, SplitName
+from beltwatch.data.splits import split_of
+from beltwatch.data.store import camera_names, read_camera
+from beltwatch.inference.errors import UserError
+from beltwatch.inference.images import natural_key
+
+
+def ingest(cameras_folder: Path, train_cameras: list[str]) -> dict[SplitName, FrameSet]:
+    """Training cameras give all three sets; every other labelled camera gives test frames only."""
+    cameras = {name: read_camera(cameras_folder / name) for name in camera_names(cameras_folder)}
+    if not cameras:
+        raise UserError("There are no cameras yet. Run `beltwatch add CAMERA PATH`.")
+    if not train_cameras:
+        raise UserError(f"params.yaml, data.train_cameras: name some of {', '.join(cameras)}.")
+    for name in train_cameras:
+        if name not in cameras:
+            raise UserError(f"params.yaml, data.train_cameras: {unknown_name(name, cameras)}")
+
+    frames: dict[SplitName, list[Frame]] = {split: [] for split in SPLITS}
+    belts = {}
+    for name, camera in cameras.items():
+        labelled = [record for record in camera.records if record.frame.boxes is not None]
+        labelled.sort(key=lambda record: (natural_key(record.frame.clip), record.frame.order))
+        parts = _training_parts(name, labelled) if name in train_cameras else _unseen(labelled)
+        for split, records in parts.items():
+            frames[split] += [record.frame for record in records]
+        if camera.belt and labelled:
+            size = labelled[0].frame.size
+            belts[name] = [(x, y) for x, y in (camera.belt.polygon(size) / size).tolist()]
+
+    spellings: dict[str, str] = {}
+    sets = {}
+    for split in SPLITS:
+        respelled = [_respell(frame, spellings) for frame in frames[split]]
+        if not spellings or not any(frame.boxes for frame in respelled):
+            raise UserError(f"The {split} frames hold no object. Add more labelled frames.")
+        present = {frame.camera for frame in respelled}
+        own_belts = {name: belt for name, belt in belts.items() if name in present}
+        # Only what a set needs, so that a new unseen camera retrains nothing.
+        sets[split] = FrameSet(sorted(spellings.values()), respelled, own_belts)
+    return sets
+
+
+def _respell(frame: Frame, spellings: dict[str, str]) -> Frame:
+    """'Wood' and 'wood' are one class."""
+    boxes = (
+        Box(spellings.setdefault(b.label.casefold(), b.label), b.xyxy) for b in frame.boxes or ()
+    )
+    return replace(frame, boxes=tuple(boxes))
+
+
+def _unseen(records: list[Record]) -> dict[SplitName, list[Record]]:
+    checked = [record for record in records if not record.model_labelled]
+    if any(record.given_split == "test" for record in checked):
+        checked = [record for record in checked if record.given_split in ("test", None)]
+    return {"test": checked}
+
+
+def _training_parts(name: str, records: list[Record]) -> dict[SplitName, list[Record]]:
+    present = {split_of(record) for record in records if not record.model_labelled}
+    parts: dict[SplitName, list[Record]] = {split: [] for split in SPLITS}
+    for record in records:
+        split = split_of(record)
+        if split == "train" and record.assigned_split not in present:
+            split = record.assigned_split
+        parts["train" if record.model_labelled or not split else split].append(record)
+    if not parts["train"]:
+        raise UserError(
+            f"params.yaml, data.train_cameras: camera '{name}' has no labelled frames to train "
+            "on. Add some outside its val and test folders, or take it off the list."
+        )
+    return parts

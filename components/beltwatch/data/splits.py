@@ -1,0 +1,104 @@
+"""Splits a camera's labelled frames by time, keeping together what shows the same thing."""
+
+from collections import Counter, defaultdict
+from itertools import pairwise
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import KDTree
+
+from beltwatch.config.schema import Split
+from beltwatch.data.frames import Record, SplitName
+from beltwatch.inference.images import natural_key
+
+_NEAR_COPY = 0.25  # of the difference between two frames taken at random
+
+
+def split_of(record: Record) -> SplitName | None:
+    return record.given_split or record.assigned_split
+
+
+def assign_splits(records: list[Record], shares: Split) -> None:
+    """Give each newly labelled frame its split: the earliest train, the latest test."""
+    labelled = [record for record in records if record.frame.boxes is not None]
+    labelled.sort(key=lambda record: (natural_key(record.frame.clip), record.frame.order))
+    if all(record.assigned_split for record in labelled):
+        return
+    # Frames given as `train` get a split too: ingest borrows from them where no val or test came.
+    for given in (None, "train"):
+        pool = [r for r in labelled if given is None or r.given_split == given]
+        own = [record for record in pool if record.given_split == given]
+        if any(record.assigned_split is None for record in own):
+            _fill(_groups(pool, shares), own, given, shares)
+    for record in labelled:
+        record.assigned_split = record.assigned_split or record.given_split
+
+
+def _fill(groups: list[list[Record]], own: list[Record], given: str | None, shares: Split) -> None:
+    def settled(record: Record) -> SplitName | None:
+        return record.assigned_split if record.given_split == given else record.given_split
+
+    free = []
+    for group in groups:
+        anchors = Counter(filter(None, map(settled, group)))
+        new = [record for record in group if settled(record) is None]
+        for record in new if anchors else ():
+            # A frame that bridges two splits goes where it can teach the model nothing.
+            record.assigned_split = next(s for s in ("test", "val", "train") if s in anchors)
+        if new and not anchors:
+            free.append(new)
+
+    counts = Counter(record.assigned_split for record in own)
+    wanted: dict[SplitName, float] = {"test": shares.test * len(own), "val": shares.val * len(own)}
+    for index, group in reversed(list(enumerate(free))):
+        split: SplitName = "train"
+        is_last_for_training = index == 0 and not counts["train"]
+        if len(group) <= len(own) / 2 and not is_last_for_training:
+            short = (s for s in wanted if not counts[s] or counts[s] + len(group) / 2 < wanted[s])
+            split = next(short, "train")
+        counts[split] += len(group)
+        for record in group:
+            record.assigned_split = split
+
+
+def _groups(records: list[Record], shares: Split) -> list[list[Record]]:
+    """Frames that must share a split, in order of time."""
+    sets = DisjointSet(range(len(records)))
+    for first, second in near_copies(records):
+        sets.merge(first, second)
+    largest = min(shares.val, shares.test) * len(records)
+    clip_sizes = Counter(record.frame.clip for record in records)
+    for index, (before, after) in enumerate(pairwise(record.frame for record in records)):
+        if before.clip == after.clip:
+            labels = [{box.label for box in frame.boxes or ()} for frame in (before, after)]
+            object_passing = after.order - before.order <= 2 and labels[0] & labels[1]
+            has_room = sets.subset_size(index) < largest
+            if clip_sizes[before.clip] <= 1.5 * largest or (object_passing and has_room):
+                sets.merge(index, index + 1)
+    groups = defaultdict(list)
+    for index, record in enumerate(records):
+        groups[sets[index]].append(record)
+    return list(groups.values())
+
+
+def near_copies(records: list[Record]) -> list[tuple[int, int]]:
+    """Pairs whose thumbnails hardly differ. Relative, because most of a frame never changes."""
+    pixels = np.array([bytearray.fromhex(record.thumbnail) for record in records], np.float32)
+    pixels -= pixels.mean(axis=1, keepdims=True)
+    pixels -= pixels.mean(axis=0)
+
+    def difference(others: np.ndarray) -> np.ndarray:
+        return np.abs(pixels - pixels[others]).max(axis=1)
+
+    rng = np.random.default_rng(0)
+    typical = np.median([difference(rng.permutation(len(pixels))) for _ in range(3)])
+    axes = np.linalg.eigh(pixels.T @ pixels)[1][:, -12:]
+    summary = pixels @ axes
+    _, nearest = KDTree(summary).query(summary, k=range(1, min(8, len(pixels)) + 1), eps=1)
+    previous = np.arange(-1, len(pixels) - 1).clip(0)
+    return [
+        (int(index), int(others[index]))
+        for others in [*nearest.T, previous]
+        for index in np.flatnonzero(difference(others) <= max(1.0, _NEAR_COPY * typical))
+        if index != others[index]
+    ]

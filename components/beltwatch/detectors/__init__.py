@@ -1,0 +1,1 @@
+"""Trainable detectors. Only this package imports torch."""

@@ -1,0 +1,1 @@
+"""Camera-adaptive foreign object detection."""

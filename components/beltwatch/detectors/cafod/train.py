@@ -1,0 +1,174 @@
+"""CAFOD's training loop. It needs only torch, torchvision, timm, NumPy, SciPy and OpenCV."""
+
+import copy
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from beltwatch.augment.samples import Sample
+from beltwatch.config.schema import Cafod
+from beltwatch.detectors.cafod.loss import Targets, losses, off_belt_share
+from beltwatch.detectors.cafod.network import EdgeNetwork
+from beltwatch.detectors.job import Job, Progress, has_fast_bfloat16, pick_device
+from beltwatch.inference.errors import UserError
+
+LICENCE = "Trained by beltwatch; the backbone's ImageNet weights keep their own licence"
+_BACKBONE_RATE = 0.3  # of the head's: pretrained features need a gentler step
+_AVERAGE_EVERY = 4
+
+
+def to_tensors(samples: list[Sample], device: torch.device) -> tuple[Tensor, Targets]:
+    def tensor(values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, dtype=torch.float32, device=device)
+
+    size = samples[0].picture.shape[1::-1]
+    corners = max(len(sample.belt) for sample in samples)
+    belts = [np.pad(s.belt, ((0, corners - len(s.belt)), (0, 0)), "edge") for s in samples]
+    targets = Targets(
+        xyxy=[tensor(sample.xyxy / np.tile(size, 2)) for sample in samples],
+        class_ids=[torch.as_tensor(sample.class_ids, device=device) for sample in samples],
+        belts=tensor(np.stack(belts) / size),
+    )
+    return torch.as_tensor(np.stack([s.picture for s in samples]), device=device), targets
+
+
+def rate_factor(done: float) -> float:
+    """A short warm-up, a plateau, then a straight line down."""
+    return min((done + 1e-3) / 0.03, 1, 0.02 + (1 - done) / 0.6)
+
+
+class Trainer:
+    """Holds all that a checkpoint must restore."""
+
+    def __init__(self, job: Job, settings: Cafod) -> None:
+        self.job, self.settings, self.device = job, settings, pick_device()
+        self.checkpoint = job.checkpoints / "last.pt"
+        self.epoch, self.step, self.seconds = 0, 0, 0.0
+        self.steps_in_all = job.plan.shape[0] * math.ceil(job.plan.shape[1] / settings.batch)
+        torch.manual_seed(job.samples.settings.seed)
+        classes = len(job.samples.frames.classes)
+        self.network = EdgeNetwork(settings, classes, pretrained=not self.checkpoint.exists())
+        self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.average = copy.deepcopy(self.network).eval()
+        self.optimiser = torch.optim.AdamW(self._parameter_groups(), fused=True)
+        self.loader = job.loader(settings.batch, self.device, lambda: self.epoch, list)
+        if self.checkpoint.exists():
+            self._restore()
+
+    @property
+    def done(self) -> float:
+        """The share of the schedule behind us: by steps, or by the clock if that runs out first."""
+        by_clock = self.seconds / 60 / (self.settings.max_minutes or math.inf)
+        return min(1.0, max(self.step / self.steps_in_all, by_clock)) if self.steps_in_all else 1.0
+
+    def run(self) -> None:
+        progress = Progress(self.job.name, self.done)
+        while self.done < 1:
+            label = f"epoch {self.epoch + 1}/{len(self.job.plan)} on {self.device.type}"
+            history = defaultdict(list)
+            for terms in self._steps():
+                for name, value in terms.items():
+                    history[name].append(value)
+                progress.show(self.done, label)
+            metrics = {f"train/{name}": float(np.mean(values)) for name, values in history.items()}
+            self.epoch += 1
+            self.job.on_epoch(self.epoch, metrics | {"val/loss": self._validation_loss()})
+            self._save()
+            progress.show(self.done, f"{label}, loss {metrics['train/loss']:.3f}", always=True)
+
+    def _steps(self) -> Iterator[dict[str, float]]:
+        last = time.monotonic()
+        for samples in self.loader:
+            for group in self.optimiser.param_groups:
+                group["lr"] = group["peak_lr"] * rate_factor(self.done)
+            terms = self._measure(self.network, samples)
+            if not terms["loss"].isfinite():
+                raise UserError(
+                    f"{self.job.name}: the loss is not a number in epoch {self.epoch + 1}. "
+                    "Lower its learning_rate in params.yaml."
+                )
+            self.optimiser.zero_grad()
+            terms["loss"].backward()
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+            self.optimiser.step()
+            self.step += 1
+            now = time.monotonic()
+            self.seconds, last = self.seconds + now - last, now
+            if self.step % _AVERAGE_EVERY == 0 or self.done == 1:
+                self._update_average()
+            yield {name: value.item() for name, value in terms.items()}
+            if self.done == 1:
+                return
+
+    def _measure(self, network: EdgeNetwork, samples: list[Sample]) -> dict[str, Tensor]:
+        pictures, targets = to_tensors(samples, self.device)
+        with torch.autocast(self.device.type, torch.bfloat16, has_fast_bfloat16(self.device)):
+            guesses = network.guess(pictures)
+        terms = losses(guesses, targets, self.settings)
+        total = torch.stack(list(terms.values())).sum()
+        return terms | {"loss": total, "off_belt_share": off_belt_share(guesses, targets)}
+
+    @torch.no_grad()
+    def _validation_loss(self) -> float:
+        batches = self.job.validation_batches(self.settings.batch)
+        return float(np.mean([self._measure(self.average, b)["loss"].item() for b in batches]))
+
+    @torch.no_grad()
+    def _update_average(self) -> None:
+        """The weights that ship: an average over about the last tenth of the steps so far."""
+        weight = min(1.0, _AVERAGE_EVERY / (0.1 * self.step))
+        for mean, now in zip(
+            self.average.state_dict().values(), self.network.state_dict().values(), strict=True
+        ):
+            if mean.is_floating_point():
+                mean.lerp_(now, weight)
+
+    def _parameter_groups(self) -> list[dict]:
+        groups = defaultdict(list)
+        for name, parameter in self.network.named_parameters():
+            rate = _BACKBONE_RATE if name.startswith("backbone") else 1
+            groups[rate, 0.05 if parameter.ndim > 1 else 0].append(parameter)
+        return [
+            {"params": params, "peak_lr": rate * self.settings.learning_rate, "weight_decay": decay}
+            for (rate, decay), params in groups.items()
+        ]
+
+    def _save(self) -> None:
+        state = {
+            "network": self.network.state_dict(),
+            "average": self.average.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
+            "position": (self.epoch, self.step, self.seconds),
+        }
+        self.checkpoint.parent.mkdir(parents=True, exist_ok=True)
+        partial = self.checkpoint.with_suffix(".partial")
+        torch.save(state, partial)
+        partial.replace(self.checkpoint)
+
+    def _restore(self) -> None:
+        state = torch.load(self.checkpoint, self.device, weights_only=True)
+        self.network.load_state_dict(state["network"])
+        self.average.load_state_dict(state["average"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        self.epoch, self.step, self.seconds = state["position"]
+        print(f"{self.job.name}: resuming after epoch {self.epoch}", flush=True)
+
+
+def train(job: Job, settings: Cafod, weights: Path) -> None:
+    trainer = Trainer(job, settings)
+    trainer.run()
+    torch.save(trainer.average.cpu().state_dict(), weights)
+
+
+def load(settings: Cafod, classes: int, weights: Path | None) -> torch.nn.Module:
+    """The network as a bundle runs it; untrained without `weights`."""
+    network = EdgeNetwork(settings, classes)
+    if weights:
+        network.load_state_dict(torch.load(weights, "cpu", weights_only=True))
+    return network.eval()

@@ -1,0 +1,40 @@
+"""Builds a stock Ultralytics network, and gives it a bundle's inputs and outputs."""
+
+from typing import Any
+
+from torch import Tensor, nn
+from torchvision.ops import box_convert
+from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel, yaml_model_load
+
+from beltwatch.inference.errors import UserError
+
+
+def build(architecture: str | dict[str, Any], classes: int) -> DetectionModel:
+    layers = yaml_model_load(architecture) if isinstance(architecture, str) else architecture
+    head = layers["head"][-1][2]
+    if head not in ("Detect", "v10Detect", "RTDETRDecoder"):
+        raise UserError(f"params.yaml: this model's head is {head}. Name a box detector.")
+    kind = RTDETRDetectionModel if head == "RTDETRDecoder" else DetectionModel
+    return kind(layers, nc=classes, verbose=False)
+
+
+def to_input(pictures: Tensor) -> Tensor:
+    """8-bit BGR [B, H, W, 3] -> RGB [B, 3, H, W], still 0..255"""
+    return pictures.float().flip(3).permute(0, 3, 1, 2)
+
+
+class Bundled(nn.Module):
+    """Boxes [B, N, 4] in pixels and scores [B, N, classes]; the detector merges overlaps."""
+
+    def __init__(self, model: DetectionModel) -> None:
+        super().__init__()
+        self.model = model.float().eval()
+
+    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        decoded, raw = self.model(to_input(pictures) / 255)
+        if isinstance(self.model, RTDETRDetectionModel):
+            height, width = pictures.shape[1:3]
+            cxcywh = raw[0][0] * decoded.new_tensor([width, height, width, height])
+            return box_convert(cxcywh, "cxcywh", "xyxy"), raw[1][0].sigmoid()
+        decoded = decoded.transpose(1, 2)
+        return box_convert(decoded[..., :4], "cxcywh", "xyxy"), decoded[..., 4:]

@@ -1,0 +1,150 @@
+"""Ultralytics' own trainer, fed from the augmentation plan."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader
+from torchvision.ops import box_convert
+from ultralytics.engine.trainer import BaseTrainer
+from ultralytics.models.yolo.detect import DetectionTrainer
+from ultralytics.nn.tasks import DetectionModel
+from ultralytics.utils import SETTINGS
+
+from beltwatch.augment.samples import Sample
+from beltwatch.config.schema import Yolo
+from beltwatch.detectors.job import Job, Progress, has_fast_bfloat16, pick_device
+from beltwatch.detectors.yolo.network import Bundled, build, to_input
+from beltwatch.inference.errors import UserError
+
+LICENCE = "AGPL-3.0 (trained with Ultralytics)"
+
+
+def collate(samples: list[Sample]) -> dict[str, torch.Tensor]:
+    """A batch as Ultralytics' losses read it."""
+    size = np.tile(samples[0].picture.shape[1::-1], 2)
+    xyxy = torch.tensor(np.concatenate([sample.xyxy for sample in samples]) / size).float()
+    owners = np.repeat(range(len(samples)), [len(sample.xyxy) for sample in samples])
+    return {
+        "img": to_input(torch.as_tensor(np.stack([sample.picture for sample in samples]))),
+        "cls": torch.tensor(np.concatenate([s.class_ids for s in samples])).float()[:, None],
+        "bboxes": box_convert(xyxy, "xyxy", "cxcywh"),
+        "batch_idx": torch.tensor(owners).float(),
+    }
+
+
+class PlannedTrainer(DetectionTrainer):
+    """Keeps the stock losses, optimiser and schedule; replaces the data and the scoring."""
+
+    ema: Any
+    tloss: Any
+    metrics: Any
+
+    def __init__(self, job: Job, overrides: dict[str, Any]) -> None:
+        self.job = job
+        super().__init__(overrides=overrides)
+        self.add_callback("on_train_start", PlannedTrainer._start_progress)
+        self.add_callback("on_train_batch_end", PlannedTrainer._show_progress)
+
+    def get_dataset(self) -> dict[str, Any]:
+        names = dict(enumerate(self.job.samples.frames.classes))
+        return {"train": "", "val": "", "names": names, "nc": len(names), "channels": 3}
+
+    def get_dataloader(
+        self, dataset_path: str, batch_size: int = 16, rank: int = 0, mode: str = "train"
+    ) -> DataLoader:
+        return self.job.loader(batch_size, self.device, lambda: self.epoch, collate)
+
+    def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Any:
+        model = build(cfg, self.data["nc"])
+        if weights:
+            model.load(weights, verbose=False)
+        return model
+
+    def _build_train_pipeline(self) -> None:
+        BaseTrainer._build_train_pipeline(self)  # the detection one wants label files
+
+    @torch.no_grad()
+    def validate(self) -> tuple[dict[str, float], float]:
+        """Only a loss for the curve: the exported bundle is what gets scored."""
+        batches = map(collate, self.job.validation_batches(self.batch_size))
+        losses = [self.ema.ema.loss(self.preprocess_batch(batch))[1] for batch in batches]
+        loss = float(np.mean([float(sum(terms.values())) for terms in losses]))
+        return {"val/loss": loss}, -loss
+
+    def save_model(self) -> bool:
+        terms = {f"train/{name}": float(value) for name, value in self.tloss.items()}
+        total = sum(terms.values())
+        metrics = {"train/loss": total, "val/loss": self.metrics["val/loss"]}
+        self.job.on_epoch(self.epoch + 1, terms | metrics)
+        super().save_model()
+        # Ultralytics writes last.pt in place, and a kill could cut it short.
+        shutil.copy(self.last, self.last.with_suffix(".partial"))
+        self.last.with_suffix(".partial").replace(self.job.checkpoints / "resume.pt")
+        self.progress.show((self.epoch + 1) / self.epochs, f"{self._label}, loss {total:.3f}", True)
+        return True
+
+    def final_eval(self) -> None:
+        """Nothing: the evaluate stage scores the bundle."""
+
+    @property
+    def _label(self) -> str:
+        return f"epoch {self.epoch + 1}/{self.epochs} on {self.device.type}"
+
+    def _start_progress(self) -> None:
+        self.progress = Progress(self.job.name, self.start_epoch / self.epochs)
+        self.batches_done = self.start_epoch * len(self.train_loader)
+        if self.start_epoch:
+            print(f"{self.job.name}: resuming after epoch {self.start_epoch}", flush=True)
+        torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))  # Ultralytics leaves a core idle
+
+    def _show_progress(self) -> None:
+        self.batches_done += 1
+        self.progress.show(self.batches_done / len(self.train_loader) / self.epochs, self._label)
+
+
+def train(job: Job, settings: Yolo, weights: Path) -> None:
+    SETTINGS.update({name: False for name, value in SETTINGS.items() if value is True})
+    device, checkpoint = pick_device(), job.checkpoints / "resume.pt"
+
+    def saved() -> dict[str, Any]:
+        return torch.load(checkpoint, "cpu", weights_only=False)  # written by this workspace
+
+    overrides = {
+        "nbs": settings.batch,  # step on every batch: belt data sets are small
+        **settings.ultralytics,
+        "model": settings.model,
+        "epochs": len(job.plan),
+        "batch": settings.batch,
+        "imgsz": max(settings.view.size),
+        "device": "0" if device.type == "cuda" else "cpu",
+        # Ultralytics checks float16 by downloading a model; bfloat16 needs no check.
+        "amp": "bf16" if device.type == "cuda" and has_fast_bfloat16(device) else False,
+        "seed": job.samples.settings.seed,
+        "resume": str(checkpoint) if checkpoint.exists() else False,
+        "project": str(job.checkpoints),
+        "exist_ok": True,
+        "plots": False,
+        "close_mosaic": 0,
+        "patience": 0,
+    }
+    if not checkpoint.exists() or saved()["epoch"] + 1 < len(job.plan):
+        try:
+            PlannedTrainer(job, overrides).train()
+        except (SyntaxError, FileNotFoundError, ConnectionError) as error:
+            raise UserError(f"params.yaml, candidates.{job.name}: {error}") from error
+    model: DetectionModel = saved()["ema"]
+    torch.save({"architecture": model.yaml, "weights": model.state_dict()}, weights)
+
+
+def load(settings: Yolo, classes: int, weights: Path | None) -> torch.nn.Module:
+    """The network as a bundle runs it; untrained without `weights`."""
+    if weights is None:
+        return Bundled(build(str(Path(settings.model).with_suffix(".yaml")), classes)).eval()
+    saved = torch.load(weights, "cpu", weights_only=True)
+    model = build(saved["architecture"], classes)
+    model.load_state_dict(saved["weights"])
+    return Bundled(model).eval()

@@ -1,0 +1,1 @@
+"""Scoring bundles, and the gate."""

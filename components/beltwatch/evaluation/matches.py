@@ -1,0 +1,94 @@
+"""Matches detections to labelled boxes, with pycocotools."""
+
+import contextlib
+import io
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from beltwatch.data.frames import FrameSet
+from beltwatch.inference.detections import Detections
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One class's detections, best first, judged at IoU 0.5."""
+
+    scores: np.ndarray
+    correct: np.ndarray
+    frames: np.ndarray  # the frame of each detection
+    truth_frames: np.ndarray  # the frame of each labelled box
+
+    def within(self, frames: np.ndarray) -> "Ranking":
+        kept = np.isin(self.frames, frames)
+        truth = self.truth_frames[np.isin(self.truth_frames, frames)]
+        return Ranking(self.scores[kept], self.correct[kept], self.frames[kept], truth)
+
+
+class Matches:
+    def __init__(self, frames: FrameSet, detections: list[Detections]) -> None:
+        self.classes = frames.classes
+        ids = {name.casefold(): index for index, name in enumerate(frames.classes)}
+        truth = [
+            (index, ids[box.label.casefold()], box.xyxy, 1.0)
+            for index, frame in enumerate(frames.frames)
+            for box in frame.boxes or ()
+        ]
+        found = [
+            (index, ids[label.casefold()], xyxy, score)
+            for index, each in enumerate(detections)
+            for label, xyxy, score in zip(
+                each.labels, each.xyxy.tolist(), each.scores.tolist(), strict=True
+            )
+            if label.casefold() in ids
+        ]
+        with contextlib.redirect_stdout(io.StringIO()):
+            self._coco = COCOeval(_as_coco(frames, truth), _as_coco(frames, found), "bbox")
+            self._coco.params.areaRng, self._coco.params.maxDets = [[0, 1e12]], [100]
+            self._coco.evaluate()
+        self._results = np.array(self._coco.evalImgs, dtype=object).reshape(len(ids), -1)
+        self.rankings = dict(zip(self.classes, map(_ranking, self._results), strict=True))
+
+    def average_precision(self, frames: np.ndarray) -> np.ndarray:
+        """[IoU 0.5 to 0.95, classes] over some of the frames; -1 for a class without boxes."""
+        # Matching is done once; pycocotools then accumulates whichever frames it is shown.
+        self._coco.evalImgs = self._results[:, frames].ravel().tolist()
+        self._coco.params.imgIds = self._coco._paramsEval.imgIds = frames.tolist()
+        with contextlib.redirect_stdout(io.StringIO()):
+            self._coco.accumulate()
+        return self._coco.eval["precision"][..., 0, 0].mean(axis=1)
+
+
+def _as_coco(frames: FrameSet, boxes: list[Any]) -> COCO:
+    coco = COCO()
+    coco.dataset = {
+        "images": [{"id": index} for index in range(len(frames.frames))],
+        "categories": [{"id": index} for index in range(len(frames.classes))],
+        "annotations": [
+            {
+                "id": number,  # from 1: pycocotools reads 0 as "no match"
+                "image_id": frame,
+                "category_id": class_id,
+                "bbox": [left, top, right - left, bottom - top],
+                "area": (right - left) * (bottom - top),
+                "iscrowd": 0,
+                "score": score,
+            }
+            for number, (frame, class_id, (left, top, right, bottom), score) in enumerate(boxes, 1)
+        ],
+    }
+    coco.createIndex()
+    return coco
+
+
+def _ranking(results: np.ndarray) -> Ranking:
+    present = [result for result in results if result]
+    scores = np.array([score for result in present for score in result["dtScores"]])
+    correct = np.array([match > 0 for result in present for match in result["dtMatches"][0]], bool)
+    frames = np.array([result["image_id"] for result in present for _ in result["dtIds"]], int)
+    truth = np.array([result["image_id"] for result in present for _ in result["gtIds"]], int)
+    order = np.argsort(-scores, kind="stable")
+    return Ranking(scores[order], correct[order], frames[order], truth)

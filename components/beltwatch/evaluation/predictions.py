@@ -1,0 +1,56 @@
+"""Runs a bundle over stored frames, with the same detector that a site runs."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+from beltwatch.data.frames import Frame, FrameSet
+from beltwatch.inference.belt import Belt
+from beltwatch.inference.detections import Detections
+from beltwatch.inference.detector import Detector
+from beltwatch.inference.draw import contact_sheet, draw_detections
+from beltwatch.inference.parallel import in_parallel
+
+LOWEST_SCORE = 0.005  # average precision needs the tail of the ranking too
+
+
+def _detect(
+    detector: Detector, frames: FrameSet, frame: Frame, root: Path, min_score: float | None
+) -> Detections:
+    belt = Belt.of(frames.polygon(frame), frame.size) if frame.camera in frames.belts else None
+    return detector.detect([frame.read(root)], [belt], min_score)[0]
+
+
+def predict(detector: Detector, frames: FrameSet, root: Path) -> list[Detections]:
+    return list(
+        in_parallel(
+            lambda frame: _detect(detector, frames, frame, root, LOWEST_SCORE), frames.frames
+        )
+    )
+
+
+def _spread(frames: list[Frame], count: int) -> list[Frame]:
+    return [frames[i] for i in np.linspace(0, len(frames) - 1, min(count, len(frames)), dtype=int)]
+
+
+def latency_ms(detector: Detector, frames: FrameSet, root: Path) -> float:
+    """The median time from an image's bytes to its boxes, one frame at a time."""
+    times = []
+    for frame in _spread(frames.frames, 30):
+        start = time.perf_counter()
+        _detect(detector, frames, frame, root, None)
+        times.append(time.perf_counter() - start)
+    return float(np.median(times)) * 1000
+
+
+def sample_sheet(detector: Detector, frames: FrameSet, root: Path) -> np.ndarray:
+    """Detections on four frames of each camera."""
+    pictures = [
+        draw_detections(
+            frame.read(root), frames.polygon(frame), _detect(detector, frames, frame, root, None)
+        )
+        for camera in frames.cameras[:12]
+        for frame in _spread(frames.of_cameras([camera]).frames, 4)
+    ]
+    return contact_sheet(pictures, (480, 480), 4)

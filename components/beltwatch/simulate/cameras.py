@@ -1,0 +1,62 @@
+"""Writes simulated cameras as a user would bring them: frames, COCO labels, a polygon, a video."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from beltwatch.inference.belt import write_belt
+from beltwatch.inference.files import write_json
+from beltwatch.inference.images import write_image
+from beltwatch.simulate.scene import FRAME, Pose, Scene
+from beltwatch.simulate.things import OBJECTS
+
+POSES = [
+    Pose("overhead", ((0, 70), (640, 62), (640, 420), (0, 412)), gain=1.3),
+    Pose("incline", ((225, 70), (90, 480), (560, 480), (430, 70)), 1.4, 25, 0.7, 3, grey=True),
+    Pose("night", ((600, 440), (70, 400), (130, 130), (590, 90)), 0.55, 4, 0.9, 2.5, grey=True),
+]
+_CLIP_FRAMES, _STEP = 4, 200
+
+
+def write_cameras(folder: Path, frames: int) -> Iterator[Path]:
+    """The first camera gets `frames` frames to train on; the others a quarter as many."""
+    for index, pose in enumerate(POSES):
+        count = frames if index == 0 else max(12, frames // 4)
+        write_camera(folder / pose.name, pose, count, seed=index)
+        write_video(folder / f"{pose.name}.mp4", pose, frames=min(frames, 100), step=60)
+        yield folder / pose.name
+
+
+def write_camera(folder: Path, pose: Pose, frames: int, seed: int) -> None:
+    scene, rng, labels = Scene(pose), np.random.default_rng(seed), list(OBJECTS)
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for clip in range(frames // _CLIP_FRAMES):
+        for order, (picture, boxes) in enumerate(scene.film(_CLIP_FRAMES, _STEP, rng)):
+            name = f"clip{clip:04}/{order}.jpg"
+            write_image(folder / name, picture)
+            images.append({"id": len(images), "file_name": name})
+            for box in boxes:
+                left, top, right, bottom = box.xyxy
+                annotations.append(
+                    {
+                        "id": len(annotations),
+                        "image_id": len(images) - 1,
+                        "category_id": labels.index(box.label),
+                        "bbox": [left, top, round(right - left, 1), round(bottom - top, 1)],
+                    }
+                )
+    categories = [{"id": index, "name": name} for index, name in enumerate(labels)]
+    coco = {"images": images, "annotations": annotations, "categories": categories}
+    write_json(folder / "annotations.json", coco, indent=None)
+    write_belt(folder / "belt.json", np.array(pose.belt), images[0]["file_name"], FRAME)
+
+
+def write_video(path: Path, pose: Pose, frames: int, step: int, rate: float = 10) -> None:
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), rate, FRAME)
+    for picture, _ in Scene(pose).film(frames, step, np.random.default_rng(1000), 0.8):
+        writer.write(picture)
+    writer.release()

@@ -1,0 +1,106 @@
+"""Films a moving belt of coal from one pose, and knows where each object is."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from beltwatch.data.frames import Box
+from beltwatch.inference.geometry import (
+    UNIT_SQUARE,
+    box_areas,
+    box_overlaps,
+    enclose,
+    homography,
+    polygon_mask,
+    warp_image,
+    warp_points,
+)
+from beltwatch.simulate.things import OBJECTS, lump
+
+FRAME = (640, 480)
+STRETCH = (480, 320)  # the length and the width of belt that a camera sees, in texture pixels
+
+
+@dataclass(frozen=True)
+class Pose:
+    name: str
+    belt: tuple[tuple[int, int], ...]  # the load travels from the first corner to the second
+    gain: float = 1.0
+    haze: float = 0.0
+    blur: float = 0.4
+    noise: float = 2.0
+    grey: bool = False
+
+
+class Scene:
+    def __init__(self, pose: Pose) -> None:
+        self.pose, belt = pose, np.array(pose.belt, float)
+        rng = np.random.default_rng(zlib.crc32(pose.name.encode()))
+        self.matrix = homography(UNIT_SQUARE * STRETCH, belt)
+        self.on_belt = polygon_mask(belt, FRAME)[..., None]
+        self.surroundings = _surroundings(belt, self.on_belt, rng)
+        pixels = np.dstack(np.meshgrid(*map(range, FRAME)))
+        from_lamp = np.linalg.norm(pixels - belt.mean(axis=0) - rng.uniform(-90, 90, 2), axis=2)
+        self.light = (pose.gain * (0.6 + 0.8 * np.exp(-((from_lamp / 260) ** 2)))).astype("f4")
+
+    def film(
+        self, frames: int, step: int, rng: np.random.Generator, objects_in_view: float = 1.6
+    ) -> Iterator[tuple[np.ndarray, list[Box]]]:
+        """One clip, in which the belt travels `step` texture pixels between frames."""
+        travel = step * (frames - 1)
+        load, objects = _load(STRETCH[0] + travel, objects_in_view, rng)
+        for index in range(frames):
+            start = travel - index * step
+            belt = warp_image(load[:, start : start + STRETCH[0]], self.matrix, FRAME)
+            boxes = []
+            for label, outline in objects:
+                whole = outline - (start, 0)
+                seen = whole.clip(0, STRETCH)
+                if box_areas(enclose(seen)) > 0.2 * box_areas(enclose(whole)):
+                    left, top, right, bottom = enclose(warp_points(seen, self.matrix)).round(1)
+                    boxes.append(Box(label, (left, top, right, bottom)))
+            yield self._expose(np.where(self.on_belt, belt, self.surroundings), rng), boxes
+
+    def _expose(self, picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.pose.grey:
+            picture = cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+        noise = self.pose.noise * rng.standard_normal(FRAME[::-1], "f4") + self.pose.haze
+        lit = cv2.GaussianBlur(picture, (0, 0), self.pose.blur) * self.light[..., None]
+        return (lit + noise[..., None]).clip(0, 255).astype(np.uint8)
+
+
+def _load(
+    length: int, objects_in_view: float, rng: np.random.Generator
+) -> tuple[np.ndarray, list[tuple[str, np.ndarray]]]:
+    width = STRETCH[1]
+    canvas = cv2.cvtColor(rng.integers(30, 52, (width, length), np.uint8), cv2.COLOR_GRAY2BGR)
+    count = int(length * rng.uniform(0.9, 1.4))
+    centres = np.c_[rng.uniform(0, length, count), rng.beta(1.4, 1.4, count) * width]
+    for centre, radius in zip(centres, 3 + 12 * rng.random(count) ** 2, strict=True):
+        lump(canvas, centre, radius, rng)
+    objects: list[tuple[str, np.ndarray]] = []
+    taken = np.empty((0, 4))
+    for _ in range(rng.poisson(1.4 * objects_in_view * length / STRETCH[0])):
+        centre, label = rng.uniform((0, 60), (length, width - 60)), str(rng.choice(list(OBJECTS)))
+        if not box_overlaps(np.r_[centre - 45, centre + 45][None], taken).any():
+            objects.append((label, OBJECTS[label](canvas, centre, rng)))
+            taken = np.vstack([taken, enclose(objects[-1][1])])
+    return canvas, objects
+
+
+def _surroundings(belt: np.ndarray, on_belt: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A floor with look-alikes beside the belt, the conveyor's frame, and the camera's caption."""
+    floor = cv2.resize(
+        rng.integers(45, 100, (12, 16), np.uint8), FRAME, interpolation=cv2.INTER_CUBIC
+    )
+    canvas = cv2.cvtColor(floor, cv2.COLOR_GRAY2BGR)
+    beside = np.argwhere(~on_belt[..., 0])[:, ::-1]
+    for draw in [*OBJECTS.values()] * 3 if len(beside) else []:
+        draw(canvas, rng.choice(beside), rng)
+    for start, end in belt.astype(int).reshape(2, 2, 2).tolist():
+        cv2.line(canvas, start, end, (95, 100, 105), 14, cv2.LINE_AA)
+    cv2.putText(canvas, "SIMULATED", (12, 26), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 255, 255), 2)
+    return canvas

@@ -1,0 +1,35 @@
+"""Connects to the workspace's MLflow store."""
+
+import logging
+import os
+
+import mlflow
+from filelock import FileLock
+from mlflow import MlflowClient
+
+from beltwatch.config.workspace import Workspace
+
+
+def server_uri(workspace: Workspace) -> str | None:
+    """Where the user points MLflow; None for the workspace's own SQLite file."""
+    return workspace.params.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
+
+
+def tracking_uri(workspace: Workspace) -> str:
+    return server_uri(workspace) or f"sqlite:///{workspace.root / 'mlflow.db'}"
+
+
+def connect(workspace: Workspace) -> tuple[MlflowClient, str]:
+    """A client, and the experiment's id. MLflow's module-level functions follow too."""
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # the default waits four minutes
+    name = workspace.params.tracking.experiment
+    local_artifacts = None if server_uri(workspace) else (workspace.root / "mlartifacts").as_uri()
+    mlflow.set_tracking_uri(tracking_uri(workspace))
+    # Two processes that both find no SQLite tables would both create them.
+    with FileLock(workspace.local / "mlflow.lock"):
+        client = MlflowClient()
+        if client.get_experiment_by_name(name) is None:
+            client.create_experiment(name, local_artifacts)
+        return client, mlflow.set_experiment(name).experiment_id

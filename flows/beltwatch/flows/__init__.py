@@ -1,0 +1,1 @@
+"""Pipeline stages, Prefect flows and the workspace's commands."""

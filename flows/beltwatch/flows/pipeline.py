@@ -1,0 +1,93 @@
+"""The Prefect flows. They run dvc.yaml's stages, so they share `dvc repro`'s cache."""
+
+import subprocess
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+import psutil
+from prefect import flow, get_run_logger, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.deployments import run_deployment
+from prefect.states import Completed, Failed, State
+
+from beltwatch.config.workspace import Workspace
+from beltwatch.evaluation.report import Outcome
+from beltwatch.flows.programs import environment
+from beltwatch.inference.errors import UserError
+from beltwatch.inference.files import read_json
+
+_USER_ERROR = "beltwatch: error: "
+
+
+class StageKilledError(RuntimeError):
+    """The stage was killed from outside; its checkpoint makes another try worthwhile."""
+
+
+def _was_killed(_task: Any, _run: Any, state: State) -> bool:
+    return isinstance(state.data, StageKilledError)
+
+
+@task(task_run_name="{title}", retries=2, retry_condition_fn=_was_killed)
+def run_command(title: str, workspace: str, command: list[str]) -> None:
+    log, tail = get_run_logger(), deque[str](maxlen=60)
+    process = psutil.Popen(
+        command,
+        cwd=workspace,
+        env=environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    try:
+        for line in filter(None, map(str.rstrip, process.stdout)):
+            log.info("%s", line)
+            tail.append(line)
+    except BaseException:  # cancelled: a trainer must not go on unseen
+        for member in [*process.children(recursive=True), process]:
+            member.kill()
+        raise
+    if process.wait():
+        output = "\n".join(tail)
+        cause = output.partition(_USER_ERROR)[2] or "\n".join(list(tail)[-12:])
+        was_killed = output.endswith(("exited with -9", "exited with 137"))
+        raise (StageKilledError if was_killed else UserError)(f"{title} failed: {cause}")
+
+
+def _repro(workspace: str, *stages: str, upstream: bool = False) -> None:
+    command = ["dvc", "--wait-for-lock", "repro", *([] if upstream else ["-s"]), *stages]
+    run_command(" ".join(stages), workspace, command)
+
+
+@flow(name="train-candidate", flow_run_name="train-{candidate}")
+def train_candidate(workspace: str, candidate: str) -> None:
+    """The part that wants a GPU."""
+    _repro(workspace, *(f"{stage}@{candidate}" for stage in ("train", "export", "leave_out")))
+
+
+@flow(name="train")
+def train(workspace: str, candidates: list[str] | None = None) -> State:
+    """From ingestion to packaging, for the named candidates or for all."""
+    space = Workspace(Path(workspace))
+    names = candidates or list(space.params.candidates)
+    for name in names:
+        space.params.candidate(name)
+    _repro(workspace, *(f"augment@{name}" for name in names), upstream=True)
+    for name in names:
+        parameters = {"workspace": workspace, "candidate": name}
+        child: Any = run_deployment("train-candidate/gpu", parameters=parameters, poll_interval=1)
+        if not (child.state and child.state.is_completed()):  # Prefect raises nothing for this
+            raise UserError(f"Training {name} failed. {child.state and child.state.message}")
+    _repro(workspace, *(f"evaluate@{name}" for name in names))
+    if set(names) == set(space.params.candidates):
+        _repro(workspace, "gate")
+    else:  # DVC's gate stage waits for every candidate
+        run_command("gate", workspace, ["beltwatch", "stage", "gate", *names])
+    _repro(workspace, "package")
+
+    create_markdown_artifact((space.reports / "report.md").read_text("utf-8"), key="gate-report")
+    outcome = read_json(Outcome, space.outcome)
+    if outcome.winner is None:
+        return Failed(name="Refused", message=outcome.text)
+    return Completed(message=outcome.text)

@@ -1,0 +1,23 @@
+"""Runs the programs installed beside beltwatch, whether or not their folder is on PATH."""
+
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+
+from beltwatch.cli.quiet import QUIET
+from beltwatch.inference.errors import UserError
+
+
+def environment(**more: str) -> dict[str, str]:
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    return {**QUIET, **os.environ, "PATH": path, "PYTHONUNBUFFERED": "1", **more}
+
+
+def run(folder: Path, *command: str, **env: str) -> str:
+    done = subprocess.run(
+        command, cwd=folder, env=environment(**env), capture_output=True, text=True
+    )
+    if done.returncode:
+        raise UserError(f"`{' '.join(command)}` failed in {folder}:\n{done.stderr.strip()}")
+    return done.stdout

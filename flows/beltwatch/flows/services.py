@@ -1,0 +1,198 @@
+"""`beltwatch up` and `down`: a Prefect server, its workers and the MLflow UI, all on loopback."""
+
+import contextlib
+import json
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from beltwatch.config.workspace import Workspace
+from beltwatch.flows.programs import environment, run
+from beltwatch.inference.errors import UserError
+from beltwatch.inference.files import read_json, write_json
+
+_HOST = "127.0.0.1"
+_START_SECONDS = 180
+_PREFECT_TOML = """\
+# Written by `beltwatch up`. It points the `prefect` command at this workspace's server.
+home = {home}
+
+[api]
+url = "{api}"
+
+[plugins]
+enabled = true  # completes short deployment names
+
+[server]
+analytics_enabled = false
+
+[worker]
+query_seconds = 1
+"""
+
+open_direct = urllib.request.build_opener(urllib.request.ProxyHandler({})).open  # for loopback
+
+
+@dataclass(frozen=True)
+class Service:
+    pid: int
+    started: float  # with the pid, this tells our process from a later one with its number
+    url: str | None
+
+    @property
+    def process(self) -> psutil.Process | None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process = psutil.Process(self.pid)
+            if abs(process.create_time() - self.started) < 2 and process.status() != "zombie":
+                return process
+        return None
+
+
+class Services:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self._file = workspace, workspace.local / "services.json"
+        known = read_json(dict[str, Service], self._file) if self._file.exists() else {}
+        self.running = {name: service for name, service in known.items() if service.process}
+
+    def log(self, name: str) -> Path:
+        return self.workspace.local / "logs" / f"{name}.log"
+
+    def start(self, name: str, command: list[str], url: str | None = None, **env: str) -> None:
+        if name in self.running:
+            return
+        self.log(name).parent.mkdir(parents=True, exist_ok=True)
+        with self.log(name).open("w") as log:
+            process = psutil.Popen(
+                command,
+                cwd=self.workspace.root,
+                env=environment(**env),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                # A worker that inherits an ignored SIGINT survives its first SIGTERM.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        self.running[name] = Service(process.pid, process.create_time(), url)
+        write_json(self._file, self.running)
+
+    def start_server(self, name: str, command: list[str], port: int, **env: str) -> str:
+        """Start on `port`, or on any free one if that is taken. Returns the server's address."""
+        if name not in self.running:
+            port = free_port(port)
+            arguments = ["--host", _HOST, "--port", str(port)]
+            self.start(name, command + arguments, f"http://{_HOST}:{port}", **env)
+        return str(self.running[name].url)
+
+    def wait_for(self, name: str, path: str) -> None:
+        service, deadline = self.running[name], time.monotonic() + _START_SECONDS
+        while service.process and time.monotonic() < deadline:
+            with contextlib.suppress(OSError), open_direct(f"{service.url}{path}", timeout=5):
+                return
+            time.sleep(0.25)
+        ending = "\n".join(self.log(name).read_text(errors="replace").splitlines()[-8:])
+        raise UserError(f"{name} did not start. {self.log(name)} ends:\n{ending}")
+
+    def stop(self) -> None:
+        for service in reversed(self.running.values()):  # workers first, while the server answers
+            if leader := service.process:
+                family = [leader, *leader.children(recursive=True)]
+                for action in ("terminate", "kill"):
+                    for member in family:
+                        with contextlib.suppress(psutil.NoSuchProcess):
+                            getattr(member, action)()
+                    _wait_until_gone(family)
+        self._file.unlink(missing_ok=True)
+
+
+def _wait_until_gone(processes: list[psutil.Process], seconds: float = 10) -> None:
+    """Unlike psutil.wait_procs, not for zombies: in a container nothing may ever reap them."""
+    deadline = time.monotonic() + seconds
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while process.status() != "zombie" and time.monotonic() < deadline:
+                time.sleep(0.05)
+
+
+def free_port(preferred: int) -> int:
+    try:
+        listener = socket.create_server((_HOST, preferred))
+    except OSError:
+        listener = socket.create_server((_HOST, 0))
+    with listener:
+        return listener.getsockname()[1]
+
+
+def up(no_gpu_pool: bool) -> None:
+    workspace = Workspace.find()
+    services = Services(workspace)
+    try:
+        prefect_url, mlflow_url = _start(workspace, services, no_gpu_pool)
+    except BaseException:
+        services.stop()
+        raise
+    print(f"Prefect: {prefect_url}\nMLflow:  {mlflow_url}")
+    print("Next: prefect deployment run train-cafod --watch")
+
+
+def _start(workspace: Workspace, services: Services, no_gpu_pool: bool) -> tuple[str, str]:
+    home = workspace.local / "prefect"
+    home.mkdir(parents=True, exist_ok=True)
+    env = {"PREFECT_HOME": str(home)}
+    prefect_url = services.start_server(
+        "prefect", ["prefect", "server", "start"], 4200, PREFECT_API_URL="", **env
+    )
+    env["PREFECT_API_URL"] = f"{prefect_url}/api"
+    settings = _PREFECT_TOML.format(
+        home=json.dumps(str(home), ensure_ascii=False), api=env["PREFECT_API_URL"]
+    )
+    (workspace.root / "prefect.toml").write_text(settings, encoding="utf-8")
+
+    from beltwatch.tracking.store import (
+        connect,
+        server_uri,
+        tracking_uri,
+    )  # slow; Prefect is starting
+
+    mlflow_url = server_uri(workspace)
+    if not (mlflow_url or "").startswith("http"):
+        connect(workspace)
+        command = ["mlflow", "server", "--workers", "1", "--no-serve-artifacts"]
+        command += ["--default-artifact-root", (workspace.root / "mlartifacts").as_uri()]
+        mlflow_url = services.start_server(
+            "mlflow",
+            command,
+            5000,
+            MLFLOW_BACKEND_STORE_URI=tracking_uri(workspace),  # may hold a password: not in argv
+            MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",  # gigabytes of idle job runners
+        )
+
+    services.wait_for("prefect", "/api/health")
+    run(
+        workspace.root,
+        sys.executable,
+        "-m",
+        "beltwatch.flows.deployments",
+        str(workspace.root),
+        **env,
+    )
+    for pool in ["cpu"] if no_gpu_pool else ["cpu", "gpu"]:
+        # One run at a time: two would fight over the same stages.
+        command = ["prefect", "worker", "start", "--pool", pool, "--limit", "1"]
+        services.start(f"worker-{pool}", [*command, "--install-policy", "never"], **env)
+    if "mlflow" in services.running:
+        services.wait_for("mlflow", "/health")
+    return prefect_url, str(mlflow_url)
+
+
+def down() -> None:
+    services = Services(Workspace.find())
+    services.stop()
+    print(f"Stopped {', '.join(services.running)}." if services.running else "Nothing was running.")

@@ -1,0 +1,82 @@
+"""`beltwatch init` and `beltwatch add`."""
+
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+from ruamel.yaml import CommentedSeq
+
+from beltwatch.config.params import editing_params
+from beltwatch.config.workspace import Workspace
+from beltwatch.data.scan import describe, scan
+from beltwatch.data.splits import split_of
+from beltwatch.data.store import add_frames
+from beltwatch.flows.programs import run
+from beltwatch.inference.belt import read_belt
+from beltwatch.inference.errors import UserError
+
+TEMPLATE = Path(__file__).parent / "template"
+_DVC_SETTINGS = """\
+[core]
+    analytics = false
+    check_update = false
+    autostage = true
+"""
+
+
+def init(folder: Path) -> None:
+    for name in ("params.yaml", "dvc.yaml"):
+        if (folder / name).exists():
+            raise UserError(f"{folder / name} exists already. Use that workspace, or another DIR.")
+    (folder / "cameras").mkdir(parents=True, exist_ok=True)
+    is_new_repository = not (folder / ".git").exists()
+    run(folder, "git", "init", "--quiet")
+    if not (folder / ".dvc").exists():
+        run(folder, "dvc", "init", "--quiet")
+        (folder / ".dvc" / "config").write_text(_DVC_SETTINGS)
+    (folder / "cameras" / ".gitignore").touch()
+    with (folder / ".gitignore").open("a") as ignored:
+        ignored.write("\n" * bool(ignored.tell()) + (TEMPLATE / "gitignore").read_text())
+    for name in ("params.yaml", "dvc.yaml"):
+        shutil.copyfile(TEMPLATE / name, folder / name)
+    if is_new_repository:  # so that even the first run has a commit to log
+        run(
+            folder,
+            "git",
+            "add",
+            ".dvc",
+            ".gitignore",
+            "cameras/.gitignore",
+            "dvc.yaml",
+            "params.yaml",
+        )
+        author = ["-c", "user.name=beltwatch", "-c", "user.email=", "-c", "commit.gpgsign=false"]
+        run(folder, "git", *author, "commit", "--quiet", "--no-verify", "-m", "Start a workspace")
+    print(f"Made a workspace. Next: cd {folder} && beltwatch add CAMERA PATH --belt belt.json")
+
+
+def add(camera: str, path: Path, belt: Path | None, empty: bool) -> None:
+    workspace = Workspace.find()
+    params, polygon = workspace.params, read_belt(belt) if belt else None
+    source = scan(path)
+    for frame in source.frames if empty else ():
+        frame.boxes = frame.boxes or []
+    with FileLock(workspace.local / "add.lock"):
+        stored = add_frames(workspace.cameras, camera, source, polygon or source.belt, params.split)
+        run(workspace.root, "dvc", "--wait-for-lock", "add", "--quiet", f"cameras/{camera}")
+        can_train = any(split_of(record) == "train" for record in stored.records)
+        becomes_first = can_train and not params.data.train_cameras
+        if becomes_first:
+            with editing_params(workspace.params_file) as content:
+                content["data"]["train_cameras"] = CommentedSeq([camera])
+                content["data"]["train_cameras"].fa.set_flow_style()
+    print(describe(source))
+    if becomes_first or camera in params.data.train_cameras:
+        role = "trains the model (data.train_cameras in params.yaml)"
+    elif any(record.frame.boxes is not None for record in stored.records):
+        role = "is unseen: it judges the model. To train on it, list it in data.train_cameras"
+    else:
+        role = "has no labels, so it neither trains nor judges"
+    print(f"Camera {camera} holds {len(stored.records)} frames, and {role}.")
+    if stored.belt is None:
+        print("It has no belt polygon, so its whole frame counts as belt. Give one with --belt.")

@@ -1,0 +1,42 @@
+"""The first stage: check params.yaml, and tell DVC which installed code each stage depends on."""
+
+import hashlib
+from importlib.util import find_spec
+from pathlib import Path
+
+from beltwatch.config.workspace import Workspace
+
+_PICTURES = ["augment", "data.frames", "inference.view", "inference.rails", "inference.geometry"]
+_DETECTOR = ["inference"]
+_SCORING = [f"evaluation.{name}" for name in ("predictions", "matches", "bootstrap", "scores")]
+# Narrow, so that a change to a report or the service retrains nothing.
+_CODE = {
+    "ingest": ["data.ingest", "data.frames", "data.splits", "flows.stages.prepare"],
+    "augment": [*_PICTURES, "flows.stages.prepare"],
+    "train-cafod": [*_PICTURES, "detectors.cafod", "detectors.job"],
+    "train-yolo": [*_PICTURES, "detectors.yolo", "detectors.job"],
+    "export": [*_DETECTOR, *_SCORING[:2], "detectors.export", "evaluation.thresholds"],
+    "evaluate": [*_DETECTOR, *_SCORING],
+    "gate": ["evaluation", "tracking", "flows.stages.gate"],
+    "package": [*_DETECTOR, "edge", "release"],
+}
+
+
+def code_hash(stage: str) -> str:
+    digest = hashlib.sha256()
+    for name in _CODE[stage]:
+        package, _, module = name.partition(".")
+        spec = find_spec(f"beltwatch.{package}")  # finds the folder without importing from it
+        assert spec and spec.origin
+        path = Path(spec.origin).parent.joinpath(*module.split("."))
+        for file in sorted(path.rglob("*.py")) if path.is_dir() else [path.with_suffix(".py")]:
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+def check(workspace: Workspace) -> None:
+    _ = workspace.params
+    folder = workspace.local / "code"
+    folder.mkdir(parents=True, exist_ok=True)
+    for stage in _CODE:
+        (folder / stage).write_text(code_hash(stage))

@@ -1,0 +1,25 @@
+"""The stages that read test frames, for the gate alone."""
+
+from beltwatch.config.workspace import Workspace
+from beltwatch.evaluation.predictions import sample_sheet
+from beltwatch.evaluation.scores import score_bundle
+from beltwatch.flows.stages.prepare import read_set
+from beltwatch.inference.detector import Detector
+from beltwatch.inference.files import write_json
+from beltwatch.inference.images import write_image
+
+
+def evaluate(workspace: Workspace, name: str) -> None:
+    work, frames = workspace.work(name), read_set(workspace, "test")
+    detector = Detector(work.bundle, threads=1)
+    write_json(work.scores, score_bundle(detector, frames, workspace.cameras), indent=None)
+    write_image(work.detections, sample_sheet(detector, frames, workspace.cameras))
+
+
+def leave_out(workspace: Workspace, name: str) -> None:
+    scores = {}
+    if workspace.params.proof.leave_one_camera_out:
+        from beltwatch.flows.stages.train import left_out_scores  # imports torch
+
+        scores = left_out_scores(workspace, name)
+    write_json(workspace.work(name).folds, scores, indent=None)

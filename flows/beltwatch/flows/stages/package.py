@@ -1,0 +1,17 @@
+"""The last stage: the champion becomes a Bento."""
+
+from beltwatch.config.workspace import Workspace
+from beltwatch.inference.files import load_json, write_json
+
+
+def package(workspace: Workspace) -> None:
+    workspace.dist.mkdir(exist_ok=True)
+    tag = None
+    if load_json(workspace.outcome)["winner"] is None:
+        print("The gate refused every candidate: nothing is packaged. See reports/report.md.")
+    else:
+        from beltwatch.release.bento import build_bento
+
+        tag = build_bento(workspace.champion, workspace.dist)
+        print(f"Packaged the champion as the Bento {tag}, exported to dist/beltwatch.bento")
+    write_json(workspace.reports / "package.json", {"bento": tag})

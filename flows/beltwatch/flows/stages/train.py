@@ -1,0 +1,144 @@
+"""The stages that need torch: train, export, and the same again with each camera left out."""
+
+import hashlib
+import shutil
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from beltwatch.augment.plan import make_plan
+from beltwatch.augment.samples import Samples
+from beltwatch.config.workspace import Work, Workspace
+from beltwatch.data.frames import FrameSet
+from beltwatch.detectors.export import export_onnx
+from beltwatch.detectors.families import family
+from beltwatch.detectors.job import Job
+from beltwatch.evaluation.matches import Matches
+from beltwatch.evaluation.predictions import predict
+from beltwatch.evaluation.scores import Group, score_bundle
+from beltwatch.evaluation.thresholds import pick_thresholds
+from beltwatch.flows.stages.check import code_hash
+from beltwatch.flows.stages.prepare import read_set
+from beltwatch.flows.stages.training_record import Training
+from beltwatch.inference.bundle import MODEL_FILE, Manifest, Verdict, checksum, write_manifest
+from beltwatch.inference.detector import Detector
+from beltwatch.inference.errors import UserError
+from beltwatch.inference.files import read_json, replacing_folder, write_json
+
+
+def train(workspace: Workspace, name: str) -> None:
+    work = workspace.work(name)
+    sets = read_set(workspace, "train"), read_set(workspace, "val")
+    shutil.rmtree(_train(workspace, name, name, *sets, np.load(work.plan), work))
+
+
+def export(workspace: Workspace, name: str) -> None:
+    sets = read_set(workspace, "train"), read_set(workspace, "val")
+    _export(workspace, name, *sets, workspace.work(name))
+
+
+def left_out_scores(workspace: Workspace, name: str) -> dict[str, Group]:
+    """For each training camera: train without it, and score on its test frames."""
+    candidate = workspace.params.candidate(name)
+    train_set, val_set, test_set = (read_set(workspace, s) for s in ("train", "val", "test"))
+    if len(train_set.cameras) < 2:
+        raise UserError(
+            "params.yaml, proof.leave_one_camera_out: needs two or more data.train_cameras."
+        )
+    scores: dict[str, Group] = {}
+    checkpoints = []
+    for camera in train_set.cameras:
+        others = [other for other in train_set.cameras if other != camera]
+        sets = train_set.of_cameras(others), val_set.of_cameras(others)
+        plan = make_plan(sets[0], workspace.params.augment, candidate.view.size, candidate.epochs)
+        work = Work(workspace.local / "left-out" / name)
+        checkpoints.append(_train(workspace, name, f"{name} without {camera}", *sets, plan, work))
+        _export(workspace, name, *sets, work)
+        detector = Detector(work.bundle, threads=1)
+        scores |= score_bundle(detector, test_set.of_cameras([camera]), workspace.cameras).cameras
+    for folder in [*checkpoints, work.folder]:  # only now: after a kill, finished folds are skipped
+        shutil.rmtree(folder)
+    return scores
+
+
+def _hash(*things: object) -> str:
+    return hashlib.sha256(repr(things).encode()).hexdigest()[:16]
+
+
+def _train(
+    workspace: Workspace,
+    name: str,
+    run_name: str,
+    train_set: FrameSet,
+    val_set: FrameSet,
+    plan: np.ndarray,
+    work: Work,
+) -> Path:
+    """Returns the checkpoint folder, which lies outside the outputs because DVC deletes those."""
+    from beltwatch.tracking.runs import Runs  # seconds of import that export does not need
+
+    candidate, augment = workspace.params.candidate(name), workspace.params.augment
+    data_hash = _hash(train_set, val_set)
+    recipe = _hash(
+        run_name, candidate, augment, data_hash, code_hash(f"train-{candidate.detector}")
+    )
+    checkpoints = workspace.local / "checkpoints" / f"{name}-{recipe}"
+    history_file = checkpoints / "history.json"
+    history = read_json(dict[int, dict[str, float]], history_file) if history_file.exists() else {}
+    checkpoints.mkdir(parents=True, exist_ok=True)
+
+    runs = Runs(workspace)
+    params = asdict(candidate) | {"augment": asdict(augment), "data_hash": data_hash}
+    params["train_cameras"] = ", ".join(train_set.cameras)
+    run_id = runs.child(run_name, recipe, params, history)
+
+    def on_epoch(epoch: int, metrics: dict[str, float]) -> None:
+        history[epoch] = metrics
+        write_json(history_file, history)
+        runs.log(run_id, metrics, epoch)
+
+    samples, validation = (
+        Samples(frames, workspace.cameras, candidate.view, augment)
+        for frames in (train_set, val_set)
+    )
+    work.trained.mkdir(parents=True, exist_ok=True)
+    try:
+        job = Job(run_name, samples, plan, validation, checkpoints, on_epoch)
+        family(candidate).train(job, candidate, work.weights)
+    except Exception as error:
+        runs.log(run_id, tags={"error": str(error)})
+        runs.client.set_terminated(run_id, "FAILED")
+        runs.close_parent("FAILED")
+        raise
+    write_json(work.training, Training(recipe, params, run_id, history))
+    runs.client.set_terminated(run_id)
+    return checkpoints
+
+
+def _export(
+    workspace: Workspace, name: str, train_set: FrameSet, val_set: FrameSet, work: Work
+) -> None:
+    params = workspace.params
+    candidate, classes = params.candidate(name), train_set.classes
+    network = family(candidate).load(candidate, len(classes), work.weights)
+    samples = Samples(val_set, workspace.cameras, candidate.view, params.augment)
+    spread = np.linspace(0, len(samples) - 1, 8, dtype=int)
+    pictures = np.stack([samples.plain(int(index)).picture for index in spread])
+    with replacing_folder(work.bundle) as bundle:
+        export_onnx(network, pictures, bundle / MODEL_FILE)
+        manifest = Manifest(
+            candidate=name,
+            classes=classes,
+            view=candidate.view,
+            thresholds=dict.fromkeys(classes, 1.0),
+            checksums={MODEL_FILE: checksum(bundle / MODEL_FILE)},
+            licence=family(candidate).LICENCE,
+            trained_on=train_set.cameras,
+            mlflow_run_id=read_json(Training, work.training).mlflow_run_id,
+            verdict=Verdict("refused", ["The gate has not judged it yet."]),
+        )
+        write_manifest(bundle, manifest)
+        found = predict(Detector(bundle, threads=1), val_set, workspace.cameras)
+        best = pick_thresholds(Matches(val_set, found).rankings, params.thresholds.beta)
+        write_manifest(bundle, replace(manifest, thresholds={c: best[c] for c in classes}))

@@ -1,0 +1,5 @@
+import sys
+
+from beltwatch.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,44 @@
+"""The entry point. Commands import their libraries only when they run, so that help is quick."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import entry_points, version
+
+from beltwatch.cli import site
+from beltwatch.cli.quiet import keep_quiet
+from beltwatch.inference.errors import UserError
+
+_TRAINING_PACKAGES = {"dvc", "filelock", "mlflow", "prefect", "psutil", "pycocotools", "ruamel"}
+_TRAINING_PACKAGES |= {"scipy", "timm", "torch", "ultralytics"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    keep_quiet()
+    parser = argparse.ArgumentParser(
+        prog="beltwatch", description="Finds foreign objects on conveyor belts."
+    )
+    parser.add_argument("--version", action="version", version=version("beltwatch"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for plugin in entry_points(group="beltwatch.commands"):
+        plugin.load()(commands)
+    site.register(commands)
+    options = vars(parser.parse_args(arguments))
+    try:
+        options.pop("run")(**options)
+    except UserError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        if str(error.name).partition(".")[0] not in _TRAINING_PACKAGES:
+            raise
+        return _fail(f"this command needs {error.name}. Install beltwatch with its `train` extra.")
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"beltwatch: error: {message}", file=sys.stderr)
+    return 1

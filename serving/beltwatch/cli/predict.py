@@ -1,0 +1,58 @@
+"""`beltwatch predict`."""
+
+from pathlib import Path
+from typing import Any
+
+from beltwatch.cli.arguments import bundle_folder
+from beltwatch.inference.belt import read_belt
+from beltwatch.inference.blindness import REMEDIES
+from beltwatch.inference.detector import Detector
+from beltwatch.inference.draw import draw_detections
+from beltwatch.inference.errors import UserError, list_of
+from beltwatch.inference.files import write_json
+from beltwatch.inference.geometry import size_of
+from beltwatch.inference.images import decode_image, find_images, write_image
+from beltwatch.inference.parallel import in_parallel
+
+
+def predict(
+    model: str,
+    images: Path,
+    belt: Path | None,
+    out: Path,
+    draw: Path | None,
+    min_score: float | None,
+) -> None:
+    detector = Detector(bundle_folder(model), threads=1)
+    polygon = read_belt(belt) if belt else detector.belt
+    root = images if images.is_dir() else images.parent
+    paths = find_images(images)
+    if draw and draw.resolve() == root.resolve():
+        raise UserError(f"{draw}: the pictures would replace the images. Give another --draw DIR.")
+    if draw and root.resolve() in draw.resolve().parents:  # an earlier run's pictures are no frames
+        paths = [path for path in paths if draw.resolve() not in path.resolve().parents]
+    if out.is_dir() or out.resolve() in {path.resolve() for path in [*paths, belt] if path}:
+        raise UserError(f"{out}: is a folder or one of the inputs. Give another --out FILE.")
+    failures = []
+
+    def rows(path: Path) -> list[dict[str, Any]]:
+        name = path.relative_to(root).as_posix()
+        try:
+            frame = decode_image(path.read_bytes(), "the file")
+            [found] = detector.detect([frame], [polygon], min_score)
+            if found.blind:
+                raise UserError(REMEDIES[found.blind])
+        except (UserError, OSError) as error:
+            failures.append(f"{path}: {error}")
+            return []
+        if draw:
+            outline = polygon.polygon(size_of(frame)) if polygon else None
+            write_image(draw / name, draw_detections(frame, outline, found))
+        return [{"image": name} | detection for detection in found.to_dicts()]
+
+    detections = [row for frame_rows in in_parallel(rows, paths) for row in frame_rows]
+    if len(failures) < len(paths):
+        write_json(out, detections)
+        print(f"{out}: {len(detections)} detections in {len(paths) - len(failures)} images")
+    if failures:
+        raise UserError(list_of(f"{len(failures)} images were not checked", sorted(failures)))

@@ -1,0 +1,1 @@
+"""Fits a new camera from unlabelled frames, without training."""

@@ -1,0 +1,1 @@
+"""Bundles, belt geometry and the torch-free detector."""

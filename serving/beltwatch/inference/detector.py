@@ -1,0 +1,115 @@
+"""The one torch-free detector: evaluation, the command line and the service all run this."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from beltwatch.inference.belt import Belt, polygon_in, read_belt
+from beltwatch.inference.blindness import blindness
+from beltwatch.inference.bundle import BACKGROUND_FILE, BELT_FILE, MODEL_FILE, read_manifest
+from beltwatch.inference.detections import Detections, merge_guesses
+from beltwatch.inference.geometry import (
+    Size,
+    box_areas,
+    clip_boxes,
+    polygon_area,
+    size_of,
+    warp_boxes,
+)
+from beltwatch.inference.images import read_image
+from beltwatch.inference.view import smooth
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when the library loads
+import onnxruntime
+
+_BELT_SLACK = 0.02  # of the belt's size: a box's centre may lie this far outside the polygon
+
+
+@dataclass(frozen=True)
+class _Aim:
+    """All that depends only on a belt and a frame size."""
+
+    polygon: np.ndarray
+    matrix: np.ndarray
+    fixtures: np.ndarray | None  # detail in the view that never moves
+
+
+def open_session(model: Path, threads: int = 0) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Spinning threads would take the cores from decoding the next frame.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+class Detector:
+    """Runs a bundle. `threads` = 0 uses every core. Safe to call from several threads."""
+
+    def __init__(self, bundle: Path, threads: int = 0) -> None:
+        self.manifest = read_manifest(bundle)
+        self.belt = read_belt(bundle / BELT_FILE) if (bundle / BELT_FILE).exists() else None
+        fitted = BACKGROUND_FILE in self.manifest.checksums
+        self._background = read_image(bundle / BACKGROUND_FILE) if fitted else None
+        self._session = open_session(bundle / MODEL_FILE, threads)
+        self._aim = lru_cache(maxsize=64)(self._take_aim)
+
+    def detect(
+        self,
+        frames: Sequence[np.ndarray],
+        belts: Sequence[Belt | None] | None = None,
+        min_score: float | None = None,
+    ) -> list[Detections]:
+        """Objects in BGR frames. Without a belt: the bundle's own, or else the whole frame."""
+        aims = [
+            self._aim(belt or self.belt, size_of(frame))
+            for frame, belt in zip(frames, belts or [None] * len(frames), strict=True)
+        ]
+        if not aims:
+            return []
+        pictures = [self._picture(frame, aim) for frame, aim in zip(frames, aims, strict=True)]
+        xyxy, scores = self._session.run(None, {"pictures": np.stack(pictures)})
+        own = [self.manifest.thresholds[label] for label in self.manifest.classes]
+        thresholds = np.array(own if min_score is None else min_score)
+        return [
+            self._to_frame(frames[i], aim, xyxy[i], scores[i], thresholds)
+            for i, aim in enumerate(aims)
+        ]
+
+    def _take_aim(self, belt: Belt | None, size: Size) -> _Aim:
+        polygon = polygon_in(belt, size)
+        matrix = self.manifest.view.matrix(polygon, size)
+        fixtures = None
+        if self._background is not None:
+            still = self.manifest.view.cut(cv2.resize(self._background, size), matrix)
+            fixtures = still.astype(np.float32) - smooth(still.astype(np.float32))
+        return _Aim(polygon.astype(np.float32), matrix, fixtures)
+
+    def _picture(self, frame: np.ndarray, aim: _Aim) -> np.ndarray:
+        picture = self.manifest.view.cut(frame, aim.matrix)
+        if aim.fixtures is not None:
+            picture = cv2.subtract(picture, aim.fixtures, dtype=cv2.CV_8U)
+        return self.manifest.view.light(picture)
+
+    def _to_frame(
+        self,
+        frame: np.ndarray,
+        aim: _Aim,
+        xyxy: np.ndarray,
+        scores: np.ndarray,
+        thresholds: np.ndarray,
+    ) -> Detections:
+        if blind := blindness(frame, aim.polygon):
+            return Detections(np.empty((0, 4)), np.empty(0), [], blind)
+        xyxy = clip_boxes(xyxy, self.manifest.view.size)
+        xyxy, scores, class_ids = merge_guesses(xyxy, scores, thresholds)
+        xyxy = clip_boxes(warp_boxes(xyxy, np.linalg.inv(aim.matrix)), size_of(frame))
+        centres = ((xyxy[:, :2] + xyxy[:, 2:]) / 2).tolist()
+        depth = np.array([cv2.pointPolygonTest(aim.polygon, centre, True) for centre in centres])
+        kept = (depth > -_BELT_SLACK * polygon_area(aim.polygon) ** 0.5) & (box_areas(xyxy) > 1)
+        labels = [self.manifest.classes[class_id] for class_id in class_ids[kept]]
+        return Detections(xyxy[kept], scores[kept], labels)

@@ -1,0 +1,10 @@
+"""The one error that users are meant to read."""
+
+
+class UserError(Exception):
+    """Bad input. The message names the file, the place and the remedy; no traceback is shown."""
+
+
+def list_of(heading: str, problems: list[str], most: int = 30) -> str:
+    more = [f"and {len(problems) - most} more"] if len(problems) > most else []
+    return "\n  ".join([f"{heading}:", *problems[:most], *more])
