@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from beltwatch.inference.geometry import polygon_mask, size_of
+
 _GLYPHS = list("0123456789-: ABCDEMNRT#")
 
 
@@ -26,6 +28,21 @@ def degrade(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     noise = cv2.cvtColor(noise, cv2.COLOR_GRAY2BGR)
     gain = rng.uniform(0.8, 1.4)  # above 1, highlights burn out
     return cv2.addWeighted(picture, gain, noise, gain * rng.uniform(0, 8), 0, dtype=cv2.CV_8U)
+
+
+def clutter(picture: np.ndarray, belt: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Rollers, posts and cables all around the belt: shapes like objects, in the wrong place."""
+    size, middle = size_of(picture), belt.mean(axis=0)
+    layer = np.full_like(picture, rng.integers(10, 130))
+    for _ in range(rng.integers(5, 25)):
+        start = rng.random(2) * size
+        ends = np.array([start, start + rng.normal(0, 0.15, 2) * size], int).tolist()
+        shade, thickness = min(255, rng.uniform(0, 330)), 1 + int(size[1] * rng.random() ** 2 / 7)
+        cv2.line(layer, ends[0], ends[1], (shade,) * 3, thickness)
+    layer = cv2.GaussianBlur(layer, (0, 0), rng.uniform(0.5, 2))
+    inside = polygon_mask(middle + (belt - middle) * rng.uniform(0.95, 1), size)
+    weight = cv2.blur(inside.astype(np.float32), (5, 5))
+    return cv2.blendLinear(picture, layer, weight, 1 - weight)
 
 
 def overlay(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -68,8 +68,10 @@ class Samples:
         if self._frames_with and rng.random() < settings.paste:
             sample = self._with_pasted(sample, rng)
         matrix = step["matrix"] @ scaling(1 / _ZOOM, 1 / _ZOOM)
-        surroundings = sample.picture[::8, ::8].mean() * rng.uniform(0.2, 1.3)
-        picture = warp_image(sample.picture, matrix, self.view.size, surroundings)
+        level = sample.picture[::8, ::8].mean() * rng.uniform(0.2, 1.3)
+        picture = warp_image(sample.picture, matrix, self.view.size, level)
+        if rng.random() < settings.clutter:
+            picture = camera_faults.clutter(picture, warp_points(sample.belt, matrix), rng)
         for chance, fault in (
             (settings.overlay, camera_faults.overlay),
             (settings.grey, camera_faults.to_grey),

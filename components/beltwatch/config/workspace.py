@@ -33,6 +33,7 @@ class Workspace:
         self.champion = self.models / "champion"
         self.reports = self.root / "reports"
         self.outcome = self.reports / "verdict.json"
+        self.artifacts = self.root / "mlartifacts"
         self.dist = self.root / "dist"
         self.local = self.root / ".beltwatch"  # this machine's state, outside git and DVC
 

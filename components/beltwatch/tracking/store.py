@@ -10,13 +10,9 @@ from mlflow import MlflowClient
 from beltwatch.config.workspace import Workspace
 
 
-def server_uri(workspace: Workspace) -> str | None:
-    """Where the user points MLflow; None for the workspace's own SQLite file."""
-    return workspace.params.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
-
-
 def tracking_uri(workspace: Workspace) -> str:
-    return server_uri(workspace) or f"sqlite:///{workspace.root / 'mlflow.db'}"
+    chosen = workspace.params.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
+    return chosen or f"sqlite:///{workspace.root / 'mlflow.db'}"
 
 
 def connect(workspace: Workspace) -> tuple[MlflowClient, str]:
@@ -25,8 +21,9 @@ def connect(workspace: Workspace) -> tuple[MlflowClient, str]:
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # the default waits four minutes
     name = workspace.params.tracking.experiment
-    local_artifacts = None if server_uri(workspace) else (workspace.root / "mlartifacts").as_uri()
-    mlflow.set_tracking_uri(tracking_uri(workspace))
+    uri = tracking_uri(workspace)
+    local_artifacts = workspace.artifacts.as_uri() if uri.startswith("sqlite:") else None
+    mlflow.set_tracking_uri(uri)
     # Two processes that both find no SQLite tables would both create them.
     with FileLock(workspace.local / "mlflow.lock"):
         client = MlflowClient()

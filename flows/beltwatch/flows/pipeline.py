@@ -1,13 +1,15 @@
 """The Prefect flows. They run dvc.yaml's stages, so they share `dvc repro`'s cache."""
 
 import subprocess
+import time
 from collections import deque
 from pathlib import Path
 from typing import Any
 
 import psutil
-from prefect import flow, get_run_logger, task
+from prefect import flow, get_client, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.filters import LogFilter, LogFilterFlowRunId
 from prefect.deployments import run_deployment
 from prefect.states import Completed, Failed, State
 
@@ -66,6 +68,25 @@ def train_candidate(workspace: str, candidate: str) -> None:
     _repro(workspace, *(f"{stage}@{candidate}" for stage in ("train", "export", "leave_out")))
 
 
+def _train_on_gpu_pool(workspace: str, name: str) -> None:
+    """Waits for the child run, and repeats its progress in this run's log."""
+    parameters = {"workspace": workspace, "candidate": name}
+    child: Any = run_deployment("train-candidate/gpu", parameters=parameters, timeout=0)
+    log, seen = get_run_logger(), 0
+    of_child = LogFilter(flow_run_id=LogFilterFlowRunId(any_=[child.id]))
+    log.info("Training %s is queued for a worker of the gpu pool.", name)
+    with get_client(sync_client=True) as client:
+        while not child.state.is_final():
+            time.sleep(1)
+            child = client.read_flow_run(child.id)
+            for entry in client.read_logs(of_child, offset=seen):
+                seen += 1
+                if entry.message.startswith((f"{name}: ", f"{name} without ")):
+                    log.info("%s", entry.message)
+    if not child.state.is_completed():  # Prefect raises nothing for a failed child
+        raise UserError(f"Training {name} failed. {child.state.message}")
+
+
 @flow(name="train")
 def train(workspace: str, candidates: list[str] | None = None) -> State:
     """From ingestion to packaging, for the named candidates or for all."""
@@ -75,10 +96,7 @@ def train(workspace: str, candidates: list[str] | None = None) -> State:
         space.params.candidate(name)
     _repro(workspace, *(f"augment@{name}" for name in names), upstream=True)
     for name in names:
-        parameters = {"workspace": workspace, "candidate": name}
-        child: Any = run_deployment("train-candidate/gpu", parameters=parameters, poll_interval=1)
-        if not (child.state and child.state.is_completed()):  # Prefect raises nothing for this
-            raise UserError(f"Training {name} failed. {child.state and child.state.message}")
+        _train_on_gpu_pool(workspace, name)
     _repro(workspace, *(f"evaluate@{name}" for name in names))
     if set(names) == set(space.params.candidates):
         _repro(workspace, "gate")

@@ -33,6 +33,10 @@ enabled = true  # completes short deployment names
 [server]
 analytics_enabled = false
 
+[server.logs]  # lets --watch show progress and the gate's reasons
+stream_out_enabled = true
+stream_publishing_enabled = true
+
 [worker]
 query_seconds = 1
 """
@@ -132,11 +136,14 @@ def free_port(preferred: int) -> int:
 
 def up(no_gpu_pool: bool) -> None:
     workspace = Workspace.find()
+    _ = workspace.params
     services = Services(workspace)
+    was_up = bool(services.running)
     try:
         prefect_url, mlflow_url = _start(workspace, services, no_gpu_pool)
     except BaseException:
-        services.stop()
+        if not was_up:  # those may be in the middle of a training
+            services.stop()
         raise
     print(f"Prefect: {prefect_url}\nMLflow:  {mlflow_url}")
     print("Next: prefect deployment run train-cafod --watch")
@@ -155,17 +162,13 @@ def _start(workspace: Workspace, services: Services, no_gpu_pool: bool) -> tuple
     )
     (workspace.root / "prefect.toml").write_text(settings, encoding="utf-8")
 
-    from beltwatch.tracking.store import (
-        connect,
-        server_uri,
-        tracking_uri,
-    )  # slow; Prefect is starting
+    from beltwatch.tracking.store import connect, tracking_uri  # slow, so while Prefect starts
 
-    mlflow_url = server_uri(workspace)
-    if not (mlflow_url or "").startswith("http"):
+    mlflow_url = tracking_uri(workspace)
+    if not mlflow_url.startswith("http"):
         connect(workspace)
         command = ["mlflow", "server", "--workers", "1", "--no-serve-artifacts"]
-        command += ["--default-artifact-root", (workspace.root / "mlartifacts").as_uri()]
+        command += ["--default-artifact-root", workspace.artifacts.as_uri()]
         mlflow_url = services.start_server(
             "mlflow",
             command,
@@ -189,7 +192,7 @@ def _start(workspace: Workspace, services: Services, no_gpu_pool: bool) -> tuple
         services.start(f"worker-{pool}", [*command, "--install-policy", "never"], **env)
     if "mlflow" in services.running:
         services.wait_for("mlflow", "/health")
-    return prefect_url, str(mlflow_url)
+    return prefect_url, mlflow_url
 
 
 def down() -> None:

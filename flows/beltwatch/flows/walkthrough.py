@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import shlex
 import shutil
 import subprocess
@@ -27,29 +26,22 @@ class Walkthrough:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.do("beltwatch", "init", ".")
 
-    def start(self, *command: str | Path, **options: Any) -> subprocess.Popen:
+    def start(self, *command: str | Path) -> subprocess.Popen:
         words = [str(word) for word in command]
         print(f"\n$ {shlex.join(words)}", flush=True)
-        return subprocess.Popen(words, cwd=self.folder, env=environment(), **options)
+        return subprocess.Popen(words, cwd=self.folder, env=environment())
 
     def do(self, *command: str | Path) -> None:
         if self.start(*command).wait():
             raise UserError(f"`{command[0]} {command[1]}` failed.")
 
     def run_deployment(self, *arguments: str) -> None:
-        """Start the servers, run one deployment, show its progress, and stop them again."""
+        """Start the servers, run one deployment, and stop them again."""
         self.do("beltwatch", "up")
         try:
-            watch = self.start("prefect", "deployment", "run", *arguments, "--watch")
-            with (self.folder / ".beltwatch/logs/worker-gpu.log").open(errors="replace") as log:
-                while watch.poll() is None:
-                    for progress in re.findall(r" - (.*: epoch .* left)", log.read()):
-                        print(progress, flush=True)
-                    time.sleep(1)
+            self.do("prefect", "deployment", "run", *arguments, "--watch")
         finally:
             self.do("beltwatch", "down")
-        if watch.returncode:
-            raise UserError(f"The flow failed. Its logs are in {self.folder / '.beltwatch/logs'}.")
 
     @contextlib.contextmanager
     def serving(self, *arguments: str | Path) -> Iterator[str]:

@@ -10,6 +10,7 @@ from beltwatch.inference.errors import UserError
 from beltwatch.inference.files import load_json, validate
 from beltwatch.inference.geometry import UNIT_SQUARE, Size, polygon_area
 from beltwatch.inference.labelme import LabelMe, Shape, write_labelme
+from beltwatch.inference.rails import visible_hull
 
 _REDRAW = "Draw one polygon around the belt in LabelMe and label it 'belt'."
 
@@ -32,7 +33,7 @@ class Belt:
                 f"shape of frame, {self.size}. Draw it on a frame from this stream."
             )
         points = np.array(self.points) * scale
-        if polygon_area(cv2.convexHull(points.clip(0, size).astype(np.float32))) < 64:
+        if len(visible := visible_hull(points, size)) < 3 or polygon_area(visible) < 64:
             raise UserError(
                 f"the belt polygon covers nothing of the {size[0]}x{size[1]} frame. {_REDRAW}"
             )

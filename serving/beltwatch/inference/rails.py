@@ -5,7 +5,7 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from beltwatch.inference.geometry import Size, polygon_area
+from beltwatch.inference.geometry import UNIT_SQUARE, Size, polygon_area
 
 _MAX_TAPER = 5.0  # past this ratio of near to far width, the far end would fill the view
 
@@ -15,7 +15,7 @@ def belt_corners(polygon: np.ndarray, size: Size) -> np.ndarray:
 
     It does not depend on the polygon's first point, its direction or points added on its edges.
     """
-    hull = _simple_hull(polygon.clip(0, size))
+    hull = _simple_hull(visible_hull(polygon, size))
     edges = np.stack([hull, np.roll(hull, -1, axis=0)], axis=1)  # [E, 2 ends, 2]
     rails = _rails(edges, size)
     if rails is None:
@@ -26,7 +26,7 @@ def belt_corners(polygon: np.ndarray, size: Size) -> np.ndarray:
         corners = np.roll(hull, -rails[0], axis=0)
     else:
         corners = _square_ends(edges[rails[0]], edges[rails[1]][::-1], hull)
-    return _upright(_limit_taper(corners))
+    return _upright(_limit_taper(corners, hull))
 
 
 def _simple_hull(points: np.ndarray) -> np.ndarray:
@@ -88,17 +88,29 @@ def _square_ends(left: np.ndarray, right: np.ndarray, hull: np.ndarray) -> np.nd
     return np.concatenate([extend(left), extend(right)[::-1]])
 
 
-def _limit_taper(corners: np.ndarray) -> np.ndarray:
-    """Widen an end that is too narrow, or where the extended rails have crossed."""
-    corners = corners.copy()
-    ends = [(0, 3), (1, 2)]
-    spans = np.array([corners[b] - corners[a] for a, b in ends])
-    wide = spans[np.linalg.norm(spans, axis=1).argmax()]
-    for (a, b), span in zip(ends, spans, strict=True):
-        if span @ wide < wide @ wide / _MAX_TAPER:
-            middle, half = (corners[a] + corners[b]) / 2, wide / _MAX_TAPER / 2
-            corners[a], corners[b] = middle - half, middle + half
-    return corners
+def _limit_taper(corners: np.ndarray, hull: np.ndarray) -> np.ndarray:
+    """Ease towards a plain rectangle where an end is too narrow, or the rails have crossed."""
+    along = _unit(_unit(corners[1] - corners[0]) + _unit(corners[2] - corners[3]))
+    across = np.array([-along[1], along[0]])
+    across *= np.copysign(1, across @ (corners[2:].sum(axis=0) - corners[:2].sum(axis=0)))
+    axes = np.array([along, across])
+    rectangle = ((hull @ axes.T).min(axis=0) + UNIT_SQUARE * np.ptp(hull @ axes.T, axis=0)) @ axes
+    for share in np.linspace(0, 0.95, 20):
+        eased = corners + share * (rectangle - corners)
+        # Each corner's distance from the camera is inversely as the area opposite it.
+        areas = _cross(np.roll(eased, 1, axis=0) - eased, np.roll(eased, -1, axis=0) - eased)
+        if (areas * areas[0] > 0).all() and abs(areas).max() <= _MAX_TAPER * abs(areas).min():
+            return eased
+    return rectangle
+
+
+def visible_hull(polygon: np.ndarray, size: Size) -> np.ndarray:
+    """The part of the polygon's convex hull that is in the frame; empty if there is none."""
+    hull = cv2.convexHull(polygon.astype(np.float32))
+    if (polygon >= 0).all() and (polygon <= size).all():
+        return hull.reshape(-1, 2)
+    _, inside = cv2.intersectConvexConvex(hull, (UNIT_SQUARE * size).astype(np.float32))
+    return np.empty((0, 2), np.float32) if inside is None else inside.reshape(-1, 2)
 
 
 def _upright(corners: np.ndarray) -> np.ndarray:

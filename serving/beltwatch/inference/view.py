@@ -9,6 +9,7 @@ import numpy as np
 from beltwatch.inference.geometry import (
     UNIT_SQUARE,
     Size,
+    enclose,
     homography,
     polygon_area,
     scaling,
@@ -16,7 +17,7 @@ from beltwatch.inference.geometry import (
     warp_image,
     warp_points,
 )
-from beltwatch.inference.rails import belt_corners
+from beltwatch.inference.rails import belt_corners, visible_hull
 
 _LETTERBOX_GREY = 114
 _FLATTEST = 2.0  # grey levels: less contrast than this is noise, and is not amplified further
@@ -44,8 +45,11 @@ class View:
             scale = min(np.divide(self.size, frame_size))
             offset = (self.size - scale * np.array(frame_size)) / 2
             return translation(*offset) @ scaling(scale, scale)
+        flat = homography(belt_corners(polygon, frame_size), UNIT_SQUARE)
+        # Four corners may cut off a little of a rounded polygon: frame all of it.
+        low, high = enclose(warp_points(visible_hull(polygon, frame_size), flat)).reshape(2, 2)
         inner = (self.margin + UNIT_SQUARE * (1 - 2 * self.margin)) * self.size
-        return homography(belt_corners(polygon, frame_size), inner)
+        return homography(low + UNIT_SQUARE * (high - low), inner) @ flat
 
     def cut(self, frame: np.ndarray, matrix: np.ndarray, zoom: float = 1) -> np.ndarray:
         """The view's pixels, at `zoom` times its size, with the light as the camera saw it."""
@@ -67,9 +71,13 @@ class View:
             return picture
         detail = picture.astype(np.float32)
         detail -= smooth(detail)
-        power = np.square(cv2.cvtColor(detail, cv2.COLOR_BGR2GRAY))
-        contrast = np.sqrt(0.6 * smooth(power) + 0.4 * power.mean() + _FLATTEST**2)
-        gain = cv2.cvtColor(36 / contrast, cv2.COLOR_GRAY2BGR)
+        # Measured at the size of lumps, which noise and blur hardly change, and capped, so that
+        # one bright roller cannot dim the load.
+        grey = cv2.cvtColor(detail, cv2.COLOR_BGR2GRAY)
+        lumps = np.abs(cv2.blur(grey, (3, 3)) - cv2.blur(grey, (25, 25)))
+        lumps = np.minimum(lumps, 2.5 * lumps.mean())
+        contrast = np.hypot(0.6 * smooth(lumps) + 0.4 * lumps.mean(), _FLATTEST)
+        gain = cv2.cvtColor(17 / contrast, cv2.COLOR_GRAY2BGR)
         return cv2.addWeighted(detail * gain, 1, gain, 0, 116, dtype=cv2.CV_8U)
 
 

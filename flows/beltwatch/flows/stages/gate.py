@@ -39,8 +39,7 @@ def _gate(workspace: Workspace, names: list[str]) -> None:
     runs = Runs(workspace)
     candidates = {name: _evidence(workspace, name) for name in names}
     version = registry.champion_version(runs.client)
-    uri = f"models:/{registry.MODEL_NAME}/{version}"
-    champion_bundle = registry.download(workspace, uri) if version else None
+    champion_bundle = _registered(workspace, version) if version else None
     twins = [
         name for name in names if champion_bundle and _is_twin(workspace, name, champion_bundle)
     ]
@@ -62,9 +61,8 @@ def _gate(workspace: Workspace, names: list[str]) -> None:
     promoted = next(filter(is_improvement, ranked), None)
     if promoted:
         version = registry.promote(workspace, workspace.models / promoted, children[promoted])
-        copy_folder(workspace.models / promoted, workspace.champion)
-    elif champion_bundle:
-        copy_folder(champion_bundle, workspace.champion)
+    if version:
+        copy_folder(_registered(workspace, version), workspace.champion)
     winner = promoted or next(iter(ranked), None)
     outcome = Outcome(verdicts, winner, bool(promoted), version, runs.parent())
     shown = candidates | ({"champion": champion} if champion and not twins else {})
@@ -74,6 +72,10 @@ def _gate(workspace: Workspace, names: list[str]) -> None:
 def _evidence(workspace: Workspace, name: str) -> Evidence:
     work = workspace.work(name)
     return Evidence(read_json(Scores, work.scores), read_json(dict[str, Group], work.folds))
+
+
+def _registered(workspace: Workspace, version: str) -> Path:
+    return registry.download(workspace, f"models:/{registry.MODEL_NAME}/{version}")
 
 
 def _is_twin(workspace: Workspace, name: str, champion: Path) -> bool:

@@ -36,13 +36,18 @@ def measure_motion(footage: Footage) -> Motion:
         greys.append(cv2.cvtColor(reduced, cv2.COLOR_BGR2GRAY).astype(np.float32))
     background = (total / len(greys)).round().astype(np.uint8)
 
-    residuals = _without_flicker(np.stack(greys))
+    mean = np.mean(greys, axis=0)
+    residuals = np.stack(greys) - mean
+    raw_change = _variation(residuals, 1.0)
+    _remove_flicker(residuals, mean)
     change = _variation(residuals, 1.0)
     # Blurring shrinks sensor noise far more than it shrinks lumps.
     is_texture = _variation(residuals, 2.0) > 0.58 * change
+    change = np.minimum(change, raw_change)  # removing flicker smears the load past its edge
     quiet, busy = np.percentile(change, [5, 98])
     threshold = max(0.14 * busy, min(1.7 * quiet, 0.45 * busy), _LEAST_CHANGE)
-    moving = change > threshold
+    # The edge is where the change falls well below that of its neighbours.
+    moving = change > np.maximum(threshold, 0.3 * cv2.dilate(change, np.ones((15, 15), np.uint8)))
     if moving.any() and is_texture[moving].mean() < 0.3:
         moving[:] = False
     speck = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (11, 11))  # and a ticking clock's digits
@@ -50,21 +55,18 @@ def measure_motion(footage: Footage) -> Motion:
     return Motion(background, opened.astype(bool))
 
 
-def _without_flicker(greys: np.ndarray) -> np.ndarray:
-    """Each frame less what the mean frame explains, under a gain and an offset that vary slowly."""
-    mean = greys.mean(axis=0)
+def _remove_flicker(residuals: np.ndarray, mean: np.ndarray) -> None:
+    """Take out what a local change of gain and offset explains: lamps, exposure, dust."""
 
     def local(values: np.ndarray) -> np.ndarray:
         return cv2.blur(values, (25, 25))
 
     level = local(mean)
     contrast = local(mean * mean) - level**2 + 25
-    for grey in greys:
-        grey -= mean
-        offset = local(grey)
-        gain = (local(grey * mean) - offset * level) / contrast
-        grey -= offset + gain * (mean - level)
-    return greys
+    for residual in residuals:
+        offset = local(residual)
+        gain = (local(residual * mean) - offset * level) / contrast
+        residual -= offset + gain * (mean - level)
 
 
 def _variation(residuals: np.ndarray, blur: float) -> np.ndarray:

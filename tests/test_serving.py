@@ -1,0 +1,186 @@
+"""predict, serve and the Bento, on a trained bundle."""
+
+import contextlib
+import json
+import shutil
+import struct
+import subprocess
+import zlib
+
+import cv2
+import httpx
+import numpy as np
+import psutil
+import pytest
+
+from beltwatch.flows.programs import environment
+from beltwatch.flows.services import free_port
+from beltwatch.flows.walkthrough import wait_until_ready
+from beltwatch.inference.belt import read_belt
+from beltwatch.inference.detector import Detector
+from beltwatch.inference.images import read_image
+from conftest import call, load
+
+
+@contextlib.contextmanager
+def running(folder, *command, **env):
+    port = free_port(0)
+    words = [*map(str, command), "--port", str(port)]
+    server = psutil.Popen(words, cwd=folder, env=environment(**env), stdout=subprocess.DEVNULL)
+    try:
+        wait_until_ready(server, f"http://127.0.0.1:{port}")
+        listening = [c.laddr.ip for c in server.net_connections() if c.status == "LISTEN"]
+        assert set(listening) == {"127.0.0.1"}
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
+            yield http
+    finally:
+        server.terminate()
+        server.wait()
+
+
+@pytest.fixture(scope="module")
+def night(simulated):
+    return simulated / "night"
+
+
+@pytest.fixture(scope="module")
+def http(trained, night):
+    uri = "models:/beltwatch@champion"
+    with running(trained, "beltwatch", "serve", uri, "--belt", night / "belt.json") as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def predicted(trained, night, tmp_path_factory):
+    out = tmp_path_factory.mktemp("predicted")
+    options = ["--belt", night / "belt.json", "--out", out / "boxes.json", "--draw", out]
+    call(trained, "beltwatch", "predict", "models/champion", night, *options)
+    assert read_image(out / "clip0000/0.jpg").shape == (480, 640, 3)
+    return load(out / "boxes.json")
+
+
+def served(http, night, names):
+    return [
+        {"image": name} | box
+        for name in names
+        for box in http.post("/detect", content=(night / name).read_bytes()).json()["detections"]
+    ]
+
+
+def names_in(predicted):
+    return list(dict.fromkeys(row["image"] for row in predicted))
+
+
+def test_serve_and_predict_give_the_same_boxes(http, night, predicted):
+    assert len(predicted) > 10
+    assert served(http, night, names_in(predicted)) == predicted
+
+
+def test_the_bento_runs_in_a_fresh_environment_without_torch(trained, night, predicted, tmp_path):
+    python, store = tmp_path / "venv/bin/python", {"BENTOML_HOME": str(tmp_path / "store")}
+    call(
+        tmp_path,
+        "env",
+        f"BENTOML_HOME={store['BENTOML_HOME']}",
+        "bentoml",
+        "import",
+        trained / "dist/beltwatch.bento",
+    )
+    [requirements] = tmp_path.glob("store/bentos/beltwatch/*/env/python/requirements.txt")
+    call(tmp_path, "uv", "venv", "venv")
+    call(tmp_path, "uv", "pip", "install", "--python", python, "-r", requirements)
+    assert "torch" not in call(tmp_path, "uv", "pip", "list", "--python", python)
+    command = [python, "-m", "bentoml", "serve", "beltwatch:latest"]
+    with running(tmp_path, *command, BELTWATCH_BELT=str(night / "belt.json"), **store) as http:
+        assert served(http, night, names_in(predicted)) == predicted
+
+
+def huge_png():
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = struct.pack(">IIBBBBB", 60_000, 60_000, 8, 0, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", b"") + chunk(b"IEND", b"")
+
+
+def flat(level, size=(480, 640)):
+    frame = np.random.default_rng(0).normal(level, 3, size).clip(0, 255).astype(np.uint8)
+    cv2.putText(frame, "2027-01-02 12:00", (150, 250), cv2.FONT_HERSHEY_SIMPLEX, 1, 255, 2)
+    return cv2.imencode(".jpg", frame)[1].tobytes()
+
+
+def test_bad_bodies_get_a_clear_4xx_and_serving_goes_on(http, night):
+    good = (night / "clip0000/0.jpg").read_bytes()
+    for body, status, words in [
+        (b"", 400, "empty"),
+        (b"not an image", 400, "not an image"),
+        (good[: len(good) // 2], 400, "cut short"),
+        (flat(100, (300, 900)), 400, "another shape"),
+        (huge_png(), 413, "60000x60000"),
+        (bytes(33 << 20), 413, "32 MiB"),
+        (iter([bytes(1 << 20)] * 33), 413, "32 MiB"),
+        (flat(4), 422, "too dark"),
+        (flat(130), 422, "blank"),
+    ]:
+        answer = http.post("/detect", content=body)
+        assert (answer.status_code, "detections" in answer.json()) == (status, False)
+        assert words in answer.json()["error"]
+    assert http.post("/detect", files={"image": good}).status_code == 415
+    assert http.post("/detect", content=good).status_code == 200
+
+
+def test_health_metrics_and_no_outside_assets(http, night):
+    served(http, night, ["clip0000/0.jpg"])
+    assert http.get("/livez").status_code == 200
+    assert 'endpoint="/detect",http_response_code="200"' in http.get("/metrics").text
+    assert http.get("/").json()["verdict"] == "passed"
+
+
+def test_a_batch_takes_a_polygon_per_frame(trained, simulated):
+    detector, cameras = Detector(trained / "models/champion"), ["incline", "night"]
+    frames = [read_image(simulated / camera / "clip0001/1.jpg") for camera in cameras]
+    belts = [read_belt(simulated / camera / "belt.json") for camera in cameras]
+    for frame, belt, together in zip(
+        frames, belts, detector.detect(frames, belts, 0.1), strict=True
+    ):
+        [alone] = detector.detect([frame], [belt], 0.1)
+        assert len(alone.labels)
+        np.testing.assert_allclose(together.xyxy, alone.xyxy, atol=0.05)
+
+
+def test_predict_keeps_the_good_images_and_names_the_bad(trained, night, predicted, tmp_path):
+    shutil.copy(night / predicted[0]["image"], tmp_path / "good.JPG")
+    (tmp_path / "broken.jpg").write_bytes(b"x")
+    (tmp_path / "black.jpg").write_bytes(flat(2))
+    command = ["beltwatch", "predict", trained / "models/champion", ".", "--out", "out.json"]
+    output = call(tmp_path, *command, "--belt", night / "belt.json", status=1)
+    assert "broken.jpg" in output and "black.jpg: the belt is too dark" in output
+    assert load(tmp_path / "out.json")[0] == predicted[0] | {"image": "good.JPG"}
+    assert "would replace the images" in call(tmp_path, *command, "--draw", ".", status=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("model.onnx", b"x", "model.onnx: missing or damaged"),
+        ("manifest.json", b'{"format_version": 9}', "Upgrade beltwatch"),
+    ],
+)
+def test_a_damaged_or_newer_bundle_is_not_served(trained, tmp_path, name, content, message):
+    shutil.copytree(trained / "models/champion", tmp_path / "bundle")
+    (tmp_path / "bundle" / name).write_bytes(content)
+    output = call(tmp_path, "beltwatch", "serve", "bundle", status=1)
+    assert message in output and "Traceback" not in output
+
+
+def test_score_agrees_with_the_gate(trained, night):
+    scores = json.loads(call(trained, "beltwatch", "score", "models/cafod", night, "--json"))
+    assert scores["map50"] == load(trained / "reports/metrics.json")["cafod"]["map50/camera/night"]
+
+
+def test_models_lists_sizes(tmp_path):
+    models = {m["name"]: m for m in json.loads(call(tmp_path, "beltwatch", "models", "--json"))}
+    assert 3e6 < models["cafod"]["parameters"] < 5e6
+    assert 0 < models["yolo26n"]["gflops"] < models["yolov8n"]["gflops"]
