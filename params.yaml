@@ -24,7 +24,7 @@ augment:
   # The chance, for each picture, of:
   quarter_turn: 0.15
   paste: 0.5              # an object from another frame
-  clutter: 0.6            # rollers, posts and cables beside the belt
+  clutter: 0.4            # rollers, posts and cables beside the belt
   grey: 0.5
   degrade: 0.5            # blur and noise that grow towards one end
   overlay: 0.15           # burned-in text or glare
@@ -33,7 +33,7 @@ augment:
 candidates:
   cafod:
     detector: cafod
-    epochs: 40
+    epochs: 28
     max_minutes: null     # finish the schedule within this time, even on a slow machine
     weights: imagenet     # or a local .safetensors file, or null for none
     view:

@@ -61,6 +61,7 @@ def benchmark(data: Path, folder: Path) -> None:
         user.do("beltwatch", "add", camera, f"restaged/{camera}")
     with editing_params(folder / "params.yaml") as params:
         params["candidates"]["cafod"]["max_minutes"] = 50  # binds only on a slow machine
+        params["candidates"]["yolo"]["epochs"] = 12
         params["gate"]["critical_classes"] = ["armature"]
     user.run_deployment("train-all")
     with user.serving("models/champion", "--belt", "restaged/top/belt.json") as url:

@@ -81,6 +81,12 @@ def test_rubbish_is_an_error_or_no_box_but_never_a_crash(tmp_path_factory, name,
         assert not any(found.values())
 
 
+def test_a_class_in_another_case_or_width_is_the_same_class(tmp_path):
+    rows = [f"a.jpg,{label},1,1,9,9" for label in ("Wood", "wood", "ｗｏｏｄ")]
+    fill(tmp_path, {"x.csv": "\n".join(["image,class,x1,y1,x2,y2", *rows])})
+    assert summary(scan(tmp_path))["classes"] == {"wood": 3}
+
+
 def test_all_faults_come_at_once_with_their_place(tmp_path):
     table = "image,class,xmin,ymin,xmax,ymax\nz.jpg,w,1,1,9,9\nb.jpg,w,1,x,9,9\nc.jpg,w,.1,.1,.5,.5"
     files = {"x.csv": table, "labels/a.txt": "0 80 60 10 10\n0 .5", "images/d.jpg": b"\xff\xd8\xff"}

@@ -182,5 +182,5 @@ def test_score_agrees_with_the_gate(trained, night):
 
 def test_models_lists_sizes(tmp_path):
     models = {m["name"]: m for m in json.loads(call(tmp_path, "beltwatch", "models", "--json"))}
-    assert 3e6 < models["cafod"]["parameters"] < 5e6
+    assert 8e6 < models["cafod"]["parameters"] < 10e6
     assert 0 < models["yolo26n"]["gflops"] < models["yolov8n"]["gflops"]

@@ -27,7 +27,7 @@ def degrade(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     noise = far * coarse + (1 - far) * 0.7 * rng.standard_normal((height, width), "f4")
     noise = cv2.cvtColor(noise, cv2.COLOR_GRAY2BGR)
     gain = rng.uniform(0.8, 1.4)  # above 1, highlights burn out
-    return cv2.addWeighted(picture, gain, noise, gain * rng.uniform(0, 8), 0, dtype=cv2.CV_8U)
+    return cv2.addWeighted(picture, gain, noise, gain * rng.uniform(0, 11), 0, dtype=cv2.CV_8U)
 
 
 def clutter(picture: np.ndarray, belt: np.ndarray, rng: np.random.Generator) -> np.ndarray:

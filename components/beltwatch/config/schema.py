@@ -45,7 +45,7 @@ class Augment(_Section):
     stretch: float = _within(1.35, 1, 3)
     balance: float = _within(0.5, 0, 1)
     paste: float = _within(0.5, 0, 1)
-    clutter: float = _within(0.6, 0, 1)
+    clutter: float = _within(0.4, 0, 1)
     grey: float = _within(0.5, 0, 1)
     degrade: float = _within(0.5, 0, 1)
     overlay: float = _within(0.15, 0, 1)
@@ -55,10 +55,10 @@ class Augment(_Section):
 class Cafod(_Section):
     detector: Literal["cafod"] = "cafod"
     preset: Literal["edge"] = "edge"
-    backbone: str = "convnext_atto.d2_in1k"
+    backbone: str = "convnext_pico.d1_in1k"
     weights: str | None = "imagenet"
     view: View = field(default_factory=View)
-    epochs: int = _within(40, 0)
+    epochs: int = _within(28, 0)
     max_minutes: float | None = _within(None, 0.01)
     batch: int = _within(8, 2)
     learning_rate: float = _within(0.001, 1e-6, 1)

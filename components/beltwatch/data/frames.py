@@ -1,5 +1,7 @@
 """The one form that every label format is read into."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -17,6 +19,16 @@ SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
 class Box:
     label: str
     xyxy: tuple[float, float, float, float]
+
+
+def usual_spellings(boxes: Iterable[Box]) -> dict[str, str]:
+    """'Wood' and 'wood' are one class, spelled as most of its boxes are."""
+    counts = Counter(box.label for box in boxes)
+    return {label.casefold(): label for label, _ in reversed(counts.most_common())}
+
+
+def respelled(boxes: Iterable[Box], spellings: dict[str, str]) -> list[Box]:
+    return [Box(spellings[box.label.casefold()], box.xyxy) for box in boxes]
 
 
 @dataclass(frozen=True, slots=True)

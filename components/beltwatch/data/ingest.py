@@ -4,7 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from beltwatch.config.names import unknown_name
-from beltwatch.data.frames import SPLITS, Box, Frame, FrameSet, Record, SplitName
+from beltwatch.data.frames import (
+    SPLITS,
+    Frame,
+    FrameSet,
+    Record,
+    SplitName,
+    respelled,
+    usual_spellings,
+)
 from beltwatch.data.splits import split_of
 from beltwatch.data.store import camera_names, read_camera
 from beltwatch.inference.errors import UserError
@@ -37,22 +45,16 @@ def ingest(cameras_folder: Path, train_cameras: list[str]) -> dict[SplitName, Fr
     spellings: dict[str, str] = {}
     sets = {}
     for split in SPLITS:
-        respelled = [_respell(frame, spellings) for frame in frames[split]]
-        if not spellings or not any(frame.boxes for frame in respelled):
+        boxes = [box for frame in frames[split] for box in frame.boxes or ()]
+        if not boxes:
             raise UserError(f"The {split} frames hold no object. Add more labelled frames.")
-        present = {frame.camera for frame in respelled}
+        spellings = usual_spellings(boxes) | spellings
+        kept = [replace(f, boxes=tuple(respelled(f.boxes or (), spellings))) for f in frames[split]]
+        present = {frame.camera for frame in kept}
         own_belts = {name: belt for name, belt in belts.items() if name in present}
         # Only what a set needs, so that a new unseen camera retrains nothing.
-        sets[split] = FrameSet(sorted(spellings.values()), respelled, own_belts)
+        sets[split] = FrameSet(sorted(spellings.values()), kept, own_belts)
     return sets
-
-
-def _respell(frame: Frame, spellings: dict[str, str]) -> Frame:
-    """'Wood' and 'wood' are one class."""
-    boxes = (
-        Box(spellings.setdefault(b.label.casefold(), b.label), b.xyxy) for b in frame.boxes or ()
-    )
-    return replace(frame, boxes=tuple(boxes))
 
 
 def _unseen(records: list[Record]) -> dict[SplitName, list[Record]]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import cv2
 
+from beltwatch.data.frames import respelled, usual_spellings
 from beltwatch.data.readers.coco import read_coco
 from beltwatch.data.readers.labelme import read_labelme
 from beltwatch.data.readers.source import Source, SourceFrame, split_named
@@ -48,6 +49,9 @@ def scan(path: Path) -> Source:
     if source.problems:
         problems = list(dict.fromkeys(source.problems))
         raise UserError(list_of(f"{path} cannot be read as it stands", problems))
+    names = usual_spellings(box for frame in source.frames for box in frame.boxes or ())
+    for frame in source.frames:
+        frame.boxes = frame.boxes and respelled(frame.boxes, names)
     if one_label_file:
         source.frames = [frame for frame in source.frames if frame.labelled_in]
         if not source.frames:

@@ -10,7 +10,7 @@ from beltwatch.inference.errors import UserError
 
 def inspect(path: Path, as_json: bool) -> None:
     source = scan(path)
-    print(json.dumps(summary(source), ensure_ascii=False) if as_json else describe(source))
+    print(json.dumps(summary(source)) if as_json else describe(source))
 
 
 def score(model: str, path: Path, belt: Path | None, as_json: bool) -> None:

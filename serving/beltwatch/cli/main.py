@@ -1,6 +1,7 @@
 """The entry point. Commands import their libraries only when they run, so that help is quick."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import entry_points, version
@@ -15,6 +16,8 @@ _TRAINING_PACKAGES |= {"scipy", "timm", "torch", "ultralytics"}
 
 def main(arguments: Sequence[str] | None = None) -> int:
     keep_quiet()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may hold what the terminal cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="beltwatch", description="Finds foreign objects on conveyor belts."
     )

@@ -9,7 +9,6 @@ from beltwatch.inference.geometry import box_ious
 
 _MAX_GUESSES = 1000
 _SAME_OBJECT_IOU = 0.5
-_VOTER_IOU = 0.6
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,7 @@ class Detections:
 def merge_guesses(
     xyxy: np.ndarray, scores: np.ndarray, thresholds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Boxes [N, 4] and scores [N, classes] -> one box, score and class per object, best first.
-
-    The best guess at an object wins and its close neighbours vote on the box. Guesses below the
-    threshold vote too, so a box does not move when the threshold does.
-    """
+    """Boxes [N, 4] and scores [N, classes] -> one box, score and class per object, best first."""
     guesses, class_ids = np.nonzero(scores >= thresholds)
     order = np.argsort(-scores[guesses, class_ids], kind="stable")[:_MAX_GUESSES]
     guesses, class_ids = guesses[order], class_ids[order]
@@ -48,7 +43,4 @@ def merge_guesses(
         if kept[index]:
             kept[index + 1 :] &= ~rivals[index, index + 1 :]
     guesses, class_ids = guesses[kept], class_ids[kept]
-    votes = (box_ious(xyxy[guesses], xyxy) > _VOTER_IOU) * scores.T[class_ids] ** 2
-    votes[np.arange(len(guesses)), guesses] += 1e-12
-    boxes = votes @ xyxy / votes.sum(axis=1, keepdims=True)
-    return boxes, scores[guesses, class_ids], class_ids
+    return xyxy[guesses], scores[guesses, class_ids], class_ids

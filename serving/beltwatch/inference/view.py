@@ -71,13 +71,10 @@ class View:
             return picture
         detail = picture.astype(np.float32)
         detail -= smooth(detail)
-        # Measured at the size of lumps, which noise and blur hardly change, and capped, so that
-        # one bright roller cannot dim the load.
-        grey = cv2.cvtColor(detail, cv2.COLOR_BGR2GRAY)
-        lumps = np.abs(cv2.blur(grey, (3, 3)) - cv2.blur(grey, (25, 25)))
-        lumps = np.minimum(lumps, 2.5 * lumps.mean())
-        contrast = np.hypot(0.6 * smooth(lumps) + 0.4 * lumps.mean(), _FLATTEST)
-        gain = cv2.cvtColor(17 / contrast, cv2.COLOR_GRAY2BGR)
+        size = np.abs(cv2.cvtColor(detail, cv2.COLOR_BGR2GRAY))
+        power = np.square(np.minimum(size, 4 * size.mean()))  # one bright roller must not dim all
+        contrast = np.sqrt(0.6 * smooth(power) + 0.4 * power.mean() + _FLATTEST**2)
+        gain = cv2.cvtColor(34 / contrast, cv2.COLOR_GRAY2BGR)
         return cv2.addWeighted(detail * gain, 1, gain, 0, 116, dtype=cv2.CV_8U)
 
 

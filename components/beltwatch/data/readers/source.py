@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -112,8 +113,9 @@ class Source:
             for n, limit in zip(xyxy, limits, strict=True)
         )
         shown = f"box ({', '.join(f'{n:g}' for n in xyxy)})"
-        if not label.strip():
-            self.problems.append(f"{place}: {shown} has no class. Give it one.")
+        label = " ".join(unicodedata.normalize("NFKC", label).split())
+        if not label or any(unicodedata.category(letter) == "Cc" for letter in label):
+            self.problems.append(f"{place}: {shown} has the class {label!r}. Give it a plain name.")
         elif not within:
             self.problems.append(
                 f"{place}: {shown} lies outside the {frame.size[0]}x{frame.size[1]} frame. "
@@ -126,4 +128,4 @@ class Source:
             )
         else:
             assert frame.boxes is not None
-            frame.boxes.append(Box(label.strip(), (left, top, right, bottom)))
+            frame.boxes.append(Box(label, (left, top, right, bottom)))

@@ -67,6 +67,9 @@ def read_table(source: Source, path: Path) -> None:
 
 
 def _read_row(source: Source, path: Path, place: str, row: dict[str, str]) -> None:
+    if not row["image"]:
+        source.problems.append(f"{place}: names no image. Fill it in, or remove the row.")
+        return
     frame = source.claim(row["image"], path, place)
     if frame is None:
         return

@@ -1,6 +1,5 @@
 """CAFOD's training loop. It needs only torch, torchvision, timm, NumPy, SciPy and OpenCV."""
 
-import copy
 import math
 import time
 from collections import defaultdict
@@ -20,7 +19,6 @@ from beltwatch.inference.errors import UserError
 
 LICENCE = "Trained by beltwatch; the backbone's ImageNet weights keep their own licence"
 _BACKBONE_RATE = 0.3  # of the head's: pretrained features need a gentler step
-_AVERAGE_EVERY = 4
 
 
 def to_tensors(samples: list[Sample], device: torch.device) -> tuple[Tensor, Targets]:
@@ -55,7 +53,6 @@ class Trainer:
         classes = len(job.samples.frames.classes)
         self.network = EdgeNetwork(settings, classes, pretrained=not self.checkpoint.exists())
         self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.average = copy.deepcopy(self.network).eval()
         self.optimiser = torch.optim.AdamW(self._parameter_groups(), fused=True)
         self.loader = job.loader(settings.batch, self.device, lambda: self.epoch, list)
         if self.checkpoint.exists():
@@ -83,11 +80,12 @@ class Trainer:
             progress.show(self.done, f"{label}, loss {metrics['train/loss']:.3f}", always=True)
 
     def _steps(self) -> Iterator[dict[str, float]]:
+        self.network.train()
         last = time.monotonic()
         for samples in self.loader:
             for group in self.optimiser.param_groups:
                 group["lr"] = group["peak_lr"] * rate_factor(self.done)
-            terms = self._measure(self.network, samples)
+            terms = self._measure(samples)
             if not terms["loss"].isfinite():
                 raise UserError(
                     f"{self.job.name}: the loss is not a number in epoch {self.epoch + 1}. "
@@ -100,34 +98,23 @@ class Trainer:
             self.step += 1
             now = time.monotonic()
             self.seconds, last = self.seconds + now - last, now
-            if self.step % _AVERAGE_EVERY == 0 or self.done == 1:
-                self._update_average()
             yield {name: value.item() for name, value in terms.items()}
             if self.done == 1:
                 return
 
-    def _measure(self, network: EdgeNetwork, samples: list[Sample]) -> dict[str, Tensor]:
+    def _measure(self, samples: list[Sample]) -> dict[str, Tensor]:
         pictures, targets = to_tensors(samples, self.device)
         with torch.autocast(self.device.type, torch.bfloat16, has_fast_bfloat16(self.device)):
-            guesses = network.guess(pictures)
+            guesses = self.network.guess(pictures)
         terms = losses(guesses, targets, self.settings)
         total = torch.stack(list(terms.values())).sum()
         return terms | {"loss": total, "off_belt_share": off_belt_share(guesses, targets)}
 
     @torch.no_grad()
     def _validation_loss(self) -> float:
+        self.network.eval()
         batches = self.job.validation_batches(self.settings.batch)
-        return float(np.mean([self._measure(self.average, b)["loss"].item() for b in batches]))
-
-    @torch.no_grad()
-    def _update_average(self) -> None:
-        """The weights that ship: an average over about the last tenth of the steps so far."""
-        weight = min(1.0, _AVERAGE_EVERY / (0.1 * self.step))
-        for mean, now in zip(
-            self.average.state_dict().values(), self.network.state_dict().values(), strict=True
-        ):
-            if mean.is_floating_point():
-                mean.lerp_(now, weight)
+        return float(np.mean([self._measure(batch)["loss"].item() for batch in batches]))
 
     def _parameter_groups(self) -> list[dict]:
         groups = defaultdict(list)
@@ -142,7 +129,6 @@ class Trainer:
     def _save(self) -> None:
         state = {
             "network": self.network.state_dict(),
-            "average": self.average.state_dict(),
             "optimiser": self.optimiser.state_dict(),
             "position": (self.epoch, self.step, self.seconds),
         }
@@ -154,7 +140,6 @@ class Trainer:
     def _restore(self) -> None:
         state = torch.load(self.checkpoint, self.device, weights_only=True)
         self.network.load_state_dict(state["network"])
-        self.average.load_state_dict(state["average"])
         self.optimiser.load_state_dict(state["optimiser"])
         self.epoch, self.step, self.seconds = state["position"]
         print(f"{self.job.name}: resuming after epoch {self.epoch}", flush=True)
@@ -163,7 +148,7 @@ class Trainer:
 def train(job: Job, settings: Cafod, weights: Path) -> None:
     trainer = Trainer(job, settings)
     trainer.run()
-    torch.save(trainer.average.cpu().state_dict(), weights)
+    torch.save(trainer.network.cpu().state_dict(), weights)
 
 
 def load(settings: Cafod, classes: int, weights: Path | None) -> torch.nn.Module:
