@@ -10,7 +10,7 @@ install: $(READY)
 # pip takes torch, because it uses wheels already on the machine; uv takes the rest, in seconds.
 $(READY): requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps uv $$(grep -E '^torch(vision)?==' requirements.lock)
+	$(BIN)/pip install --quiet --constraint requirements.lock torch torchvision uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.lock --editable .
 	@$(BIN)/python -c 'import cv2' || { echo 'OpenCV needs: apt install libgl1 libglib2.0-0'; exit 1; }
 	touch $@

@@ -12,6 +12,7 @@ from mlflow import MlflowClient
 
 from beltwatch.config.params import editing_params
 from beltwatch.flows.programs import environment
+from beltwatch.flows.services import free_port
 from beltwatch.inference.images import read_image
 from conftest import call, load
 
@@ -165,3 +166,13 @@ def test_leaving_each_camera_out_feeds_the_gate(workspace):
     }
     assert trained_on["small without night"] == "incline"
     assert "map50/left_out/incline" in load(workspace / "reports/metrics.json")["small"]
+
+
+def test_an_unreachable_mlflow_server_is_named_without_its_password(workspace, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    address = f"127.0.0.1:{free_port(0)}"
+    with editing_params(workspace / "params.yaml") as params:
+        params["tracking"]["uri"] = f"http://engineer:hunter2@{address}"
+    output = call(workspace, "beltwatch", "stage", "gate", status=1)
+    assert f"Cannot use MLflow at http://{address}" in output
+    assert "hunter2" not in output and "Traceback" not in output

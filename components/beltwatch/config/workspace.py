@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from beltwatch.config.params import Params, load_params
 from beltwatch.inference.errors import UserError
+
+if TYPE_CHECKING:
+    from beltwatch.config.params import Params
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,9 @@ class Workspace:
         )
 
     @cached_property
-    def params(self) -> Params:
+    def params(self) -> "Params":
+        from beltwatch.config.params import load_params  # half a second that `check` can skip
+
         return load_params(self.params_file)
 
     def frame_set(self, split: str) -> Path:

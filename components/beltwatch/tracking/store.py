@@ -2,12 +2,15 @@
 
 import logging
 import os
+import re
 
 import mlflow
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 
 from beltwatch.config.workspace import Workspace
+from beltwatch.inference.errors import UserError
 
 
 def tracking_uri(workspace: Workspace) -> str:
@@ -26,7 +29,13 @@ def connect(workspace: Workspace) -> tuple[MlflowClient, str]:
     mlflow.set_tracking_uri(uri)
     # Two processes that both find no SQLite tables would both create them.
     with FileLock(workspace.local / "mlflow.lock"):
-        client = MlflowClient()
-        if client.get_experiment_by_name(name) is None:
-            client.create_experiment(name, local_artifacts)
-        return client, mlflow.set_experiment(name).experiment_id
+        try:
+            client = MlflowClient()
+            if client.get_experiment_by_name(name) is None:
+                client.create_experiment(name, local_artifacts)
+            return client, mlflow.set_experiment(name).experiment_id
+        except MlflowException as error:
+            cause = re.sub(r"//[^/@\s]*@", "//", f"{uri}: {error.message}")  # without any password
+            raise UserError(
+                f"Cannot use MLflow at {cause}\nStart it, or correct `tracking` in params.yaml."
+            ) from None

@@ -22,9 +22,9 @@ _CODE = {
 }
 
 
-def code_hash(stage: str) -> str:
+def _source_hash(names: list[str]) -> str:
     digest = hashlib.sha256()
-    for name in _CODE[stage]:
+    for name in names:
         package, _, module = name.partition(".")
         spec = find_spec(f"beltwatch.{package}")  # finds the folder without importing from it
         assert spec and spec.origin
@@ -34,9 +34,26 @@ def code_hash(stage: str) -> str:
     return digest.hexdigest()
 
 
+def code_hash(stage: str) -> str:
+    from beltwatch.config.schema import Augment, Cafod, Yolo
+
+    defaults = {  # DVC sees only the settings that params.yaml spells out
+        "augment": (Augment(), Cafod().view, Cafod().epochs, Yolo().epochs),
+        "train-cafod": (Augment(), Cafod()),
+        "train-yolo": (Augment(), Yolo()),
+    }
+    return hashlib.sha256(f"{_source_hash(_CODE[stage])}{defaults.get(stage)}".encode()).hexdigest()
+
+
 def check(workspace: Workspace) -> None:
-    _ = workspace.params
+    """Runs on every `dvc repro`, so it imports nothing heavy unless something has changed."""
     folder = workspace.local / "code"
+    sources = {"config", "flows.stages.check"}.union(*_CODE.values())
+    stamp = _source_hash(sorted(sources)).encode() + workspace.params_file.read_bytes()
+    if (folder / "checked").exists() and (folder / "checked").read_bytes() == stamp:
+        return
+    _ = workspace.params
     folder.mkdir(parents=True, exist_ok=True)
     for stage in _CODE:
         (folder / stage).write_text(code_hash(stage))
+    (folder / "checked").write_bytes(stamp)
