@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from beltwatch.config.params import editing_params
-from beltwatch.config.schema import Cafod
 from beltwatch.data.scan import scan
 from beltwatch.edge.commission.fit import commission
 from beltwatch.evaluation.loose import score_source
@@ -22,7 +21,7 @@ from beltwatch.inference.bundle import BACKGROUND_FILE, read_manifest, write_man
 
 POSES = json.loads((Path(__file__).parent / "validation_poses.json").read_text())
 CAMERAS = ["top", *POSES]
-QUICK = {"epochs": 8, "backbone": "convnext_atto.d2_in1k"}
+QUICK = {"epochs": 5, "backbone": "convnext_atto.d2_in1k"}
 RECIPES: dict[str, dict[str, Any]] = {
     "every idea": {},
     "no rectifying": {"candidates.cafod.view": {"mode": "frame", "width": 256, "height": 256}},
@@ -30,7 +29,6 @@ RECIPES: dict[str, dict[str, Any]] = {
     "no flip, stretch or turn": {"augment": {"flip": False, "stretch": 1, "quarter_turn": 0}},
     "no paste or balance": {"augment": {"paste": 0, "balance": 0}},
     "no camera faults": {"augment": {"grey": 0, "degrade": 0, "overlay": 0, "clutter": 0}},
-    "the default backbone": {"candidates.cafod": {"backbone": Cafod().backbone}},
 }
 
 
