@@ -21,7 +21,7 @@ from beltwatch.inference.bundle import BACKGROUND_FILE, read_manifest, write_man
 
 POSES = json.loads((Path(__file__).parent / "validation_poses.json").read_text())
 CAMERAS = ["top", *POSES]
-QUICK = {"epochs": 5, "backbone": "convnext_atto.d2_in1k"}
+QUICK = {"epochs": 4, "backbone": "convnext_atto.d2_in1k"}
 RECIPES: dict[str, dict[str, Any]] = {
     "every idea": {},
     "no rectifying": {"candidates.cafod.view": {"mode": "frame", "width": 256, "height": 256}},
