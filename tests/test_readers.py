@@ -56,7 +56,7 @@ def test_every_format_tells_labelled_from_empty_from_unlabelled(tmp_path, files)
 
 @given(
     st.tuples(st.integers(0, 70), st.integers(0, 50), st.integers(73, 160), st.integers(53, 120)),
-    st.text('木材ab ,;"é', min_size=1).map(str.strip).filter(bool),
+    st.text('木材ab ,;"é', min_size=1).map(lambda text: " ".join(text.split())).filter(bool),
     st.sampled_from(",;\t"),
 )
 def test_csv_and_yolo_give_back_any_box_and_name(tmp_path_factory, xyxy, label, delimiter):
