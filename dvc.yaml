@@ -51,6 +51,7 @@ stages:
       params: [thresholds]
       outs:
         - work/${key}/bundle
+        - work/${key}/anatomy.json
 
   evaluate:
     foreach: ${candidates}
@@ -84,6 +85,8 @@ stages:
     outs:
       - models: {cache: false, persist: true}
       - reports/report.md: {cache: false}
+      - reports/report.html: {cache: false}
+      - reports/plots: {cache: false}
       - reports/verdict.json: {cache: false}
     metrics:
       - reports/metrics.json: {cache: false}
@@ -94,3 +97,8 @@ stages:
     outs:
       - dist: {cache: false, persist: true}
       - reports/package.json: {cache: false}
+
+plots:
+  - reports/plots/loss: {x: epoch, y: [train, val], y_label: loss}
+  - reports/plots/precision_recall: {x: recall, y: precision}
+  - reports/plots/confusion: {template: confusion, x: labelled, y: found}

@@ -12,6 +12,8 @@ from beltwatch.evaluation.matches import Matches
 from beltwatch.evaluation.scores import score
 from beltwatch.evaluation.thresholds import pick_thresholds
 from beltwatch.inference.detections import Detections
+from beltwatch.reporting.entry import Entry
+from beltwatch.reporting.tables import camera_table
 
 HIT, MISS = (10, 10, 50, 50), (60, 60, 90, 90)
 
@@ -131,4 +133,4 @@ def test_odd_names_stay_text_and_make_valid_metric_names():
     odd = evidence(**{"a": range(9), "皮带（1）<b>|@": range(9), "../x": range(9)})
     for name in report.metrics(odd):
         _validate_metric_name(name)
-    assert r"\<b\>\|" in report.camera_table({"model": odd})
+    assert r"\<b\>\|" in camera_table({"model": Entry(odd)}).text

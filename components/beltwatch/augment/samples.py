@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from beltwatch.augment import camera_faults
+from beltwatch.augment.mosaic import draw_crop, draw_tiles, with_noise
 from beltwatch.augment.paste import paste
 from beltwatch.config.schema import Augment
 from beltwatch.data.frames import FrameSet
 from beltwatch.inference.geometry import (
+    UNIT_SQUARE,
     Size,
     box_areas,
     box_overlaps,
@@ -20,7 +22,7 @@ from beltwatch.inference.geometry import (
     warp_image,
     warp_points,
 )
-from beltwatch.inference.view import View
+from beltwatch.inference.view import LETTERBOX_GREY, View
 
 _ZOOM = 1.25  # frames are kept larger than the view, so that a second warp costs no sharpness
 _CACHE_BYTES = 2**30
@@ -65,6 +67,8 @@ class Samples:
     def augmented(self, step: np.void) -> Sample:
         rng, settings = np.random.default_rng(step["seed"]), self.settings
         sample = self._cut(int(step["frame"]), _ZOOM)
+        if settings.mosaic and rng.random() < settings.mosaic:
+            sample = self._mosaic(sample, rng)
         if self._frames_with and rng.random() < settings.paste:
             sample = self._with_pasted(sample, rng)
         matrix = step["matrix"] @ scaling(1 / _ZOOM, 1 / _ZOOM)
@@ -94,6 +98,20 @@ class Samples:
         if len(self._cache) * picture.nbytes < _CACHE_BYTES:
             self._cache[index, zoom] = sample
         return sample
+
+    def _mosaic(self, first: Sample, rng: np.random.Generator) -> Sample:
+        """Crops of `first` and of seven other frames. All of it counts as belt."""
+        picture, xyxy, class_ids = np.empty_like(first.picture), [], []
+        for index, (left, top, right, bottom) in enumerate(draw_tiles(size_of(picture), rng)):
+            source = self._cut(int(rng.integers(len(self))), _ZOOM) if index else first
+            size = (right - left, bottom - top)
+            matrix = draw_crop(source.belt, source.xyxy, size, rng)
+            tile = source.moved(warp_image(source.picture, matrix, size, LETTERBOX_GREY), matrix)
+            picture[top:bottom, left:right] = with_noise(tile.picture, rng)
+            xyxy.append(tile.xyxy + np.array([left, top, left, top]))
+            class_ids.append(tile.class_ids)
+        belt = UNIT_SQUARE * size_of(picture)
+        return Sample(picture, np.concatenate(xyxy), np.concatenate(class_ids), belt)
 
     def _with_pasted(self, sample: Sample, rng: np.random.Generator) -> Sample:
         class_ids = sorted(self._frames_with)

@@ -1,7 +1,6 @@
 """Loads and checks params.yaml."""
 
 import dataclasses
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,14 +9,16 @@ from typing import Annotated, Any, ClassVar, Literal, get_type_hints
 
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML
+from ruamel.yaml import CommentedMap
 
 from beltwatch.config import schema
-from beltwatch.config.names import unknown_name
-from beltwatch.config.yaml_file import parse_yaml
+from beltwatch.config.names import check_model_name, unknown_name
+from beltwatch.config.presets import with_preset
+from beltwatch.config.yaml_file import parse_yaml, write_yaml
 from beltwatch.inference.errors import UserError, list_of
 
-_DETECTORS = {"cafod": schema.Cafod, "yolo": schema.Yolo}
+_DETECTORS = {"cafod": schema.Cafod, "yolo": schema.Yolo, "light-yolo": schema.LightYolo}
+_Candidate = Annotated[schema.Candidate, Field(discriminator="detector")]
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,13 @@ class Params:
     # DVC reads these sections by name, so they may not be left out.
     data: schema.Data
     augment: schema.Augment
-    candidates: Annotated[
-        dict[str, Annotated[schema.Candidate, Field(discriminator="detector")]], Field(min_length=1)
-    ]
+    candidates: Annotated[dict[str, _Candidate], Field(min_length=1)]
     thresholds: schema.Thresholds
     proof: schema.Proof
     gate: schema.Gate
     tracking: schema.Tracking
     split: schema.Split = field(default_factory=schema.Split)
+    output: schema.Output = field(default_factory=schema.Output)
     format_version: Literal[1] = 1
 
     def candidate(self, name: str) -> schema.Candidate:
@@ -43,19 +43,30 @@ class Params:
         return self.candidates[name]
 
 
+def candidate_from(settings: dict[str, Any]) -> schema.Candidate:
+    """As if it stood in params.yaml, under the default `augment`."""
+    return TypeAdapter(_Candidate).validate_python(with_preset(settings, {}))
+
+
 def load_params(path: Path) -> Params:
-    content = parse_yaml(path.read_bytes(), path)
+    return check_params(parse_yaml(path.read_bytes(), path), path)
+
+
+def check_params(content: Any, path: Path | str) -> Params:
+    whole = content
+    if isinstance(content, dict) and isinstance(content.get("candidates"), dict):
+        shared, given = content.get("augment"), content["candidates"].items()
+        whole = {**content, "candidates": {name: with_preset(c, shared) for name, c in given}}
     try:
-        params = TypeAdapter(Params).validate_python(content)
+        params = TypeAdapter(Params).validate_python(whole)
     except ValidationError as error:
-        faults = [_explain(fault, content) for fault in error.errors()]
+        # Every candidate inherits a mistake in `augment`: name it once, where it stands.
+        inherited = {fault["loc"] for fault in error.errors() if fault["loc"][:1] == ("augment",)}
+        own = [fault for fault in error.errors() if fault["loc"][3:] not in inherited]
+        faults = [_explain(fault, content) for fault in own]
         raise UserError(list_of(f"{path} needs correcting", faults)) from None
     for name in params.candidates:
-        if name == "champion" or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
-            raise UserError(
-                f"{path}, candidates: rename '{name}'. A name has only letters, digits, _ and -, "
-                "and is not 'champion'."
-            )
+        check_model_name(name, f"{path}, candidates")
     return params
 
 
@@ -72,11 +83,14 @@ def _explain(fault: ErrorDetails, content: Any) -> str:
         message = unknown_name(str(keys[-1]), (f.name for f in dataclasses.fields(section)))
     elif fault["type"] == "union_tag_not_found":
         message = f"needs `detector`: one of {', '.join(_DETECTORS)}"
+    place = ".".join(map(str, keys)) or "top"
+    if not isinstance(content, CommentedMap):
+        return f"{place}: {message}"
     line = 0
     for key in keys:
-        if isinstance(content, dict) and key in content:
-            line, content = (content.lc.data.get(key) or [line])[0], content[key]  # type: ignore[attr-defined]
-    return f"line {line + 1}, {'.'.join(map(str, keys)) or 'top'}: {message}"
+        if isinstance(content, CommentedMap) and key in content:
+            line, content = (content.lc.data.get(key) or [line])[0], content[key]
+    return f"line {line + 1}, {place}: {message}"
 
 
 @contextmanager
@@ -84,9 +98,4 @@ def editing_params(path: Path) -> Iterator[Any]:
     """Yields the file's content, and writes it back with its comments."""
     content = parse_yaml(path.read_bytes(), path)
     yield content
-    writer = YAML()
-    writer.width = 200
-    writer.representer.add_representer(
-        type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    writer.dump(content, path)
+    write_yaml(path, content)

@@ -1,6 +1,6 @@
 """What params.yaml may hold. Plain dataclasses, so that a bare GPU image can import them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
 from beltwatch.inference.view import View
@@ -49,36 +49,70 @@ class Augment(_Section):
     grey: float = _within(0.5, 0, 1)
     degrade: float = _within(0.5, 0, 1)
     overlay: float = _within(0.15, 0, 1)
+    mosaic: float = _within(0.0, 0, 1)
 
 
 @dataclass(frozen=True)
-class Cafod(_Section):
+class _Candidate(_Section):
+    view: View = field(default_factory=View)
+    augment: Augment = field(default_factory=Augment)  # the workspace's, with its own changes
+    belt_filter: bool = True
+
+
+@dataclass(frozen=True)
+class Cafod(_Candidate):
     detector: Literal["cafod"] = "cafod"
-    preset: Literal["edge"] = "edge"
+    preset: Literal["edge", "paper"] = "edge"
     backbone: str = "convnext_pico.d1_in1k"
     weights: str | None = "imagenet"
-    view: View = field(default_factory=View)
     epochs: int = _within(28, 0)
     max_minutes: float | None = _within(None, 0.01)
     batch: int = _within(8, 2)
     learning_rate: float = _within(0.001, 1e-6, 1)
     queries: int = _within(32, 1, 900)
+    mvda: bool = True
     cfp: bool = True
     cbal: bool = True
     vfl: bool = True
+    one_to_many: bool = True
+    dense_score: bool = True
+
+    def __post_init__(self) -> None:
+        if self.preset == "paper" and self.dense_score:
+            raise ValueError("preset paper has no dense head: take dense_score out")
+        if not self.mvda:
+            object.__setattr__(self, "augment", replace(self.augment, mvda=Mvda(strength=0)))
 
 
 @dataclass(frozen=True)
-class Yolo(_Section):
+class Yolo(_Candidate):
     detector: Literal["yolo"] = "yolo"
     model: str = "yolo26n.yaml"
-    view: View = field(default_factory=View)
     epochs: int = _within(20, 1)
     batch: int = _within(16, 2)
     ultralytics: dict[str, Any] = field(default_factory=dict)
 
 
-Candidate = Cafod | Yolo
+@dataclass(frozen=True)
+class LightYolo(_Candidate):
+    detector: Literal["light-yolo"] = "light-yolo"
+    preset: Literal["light", "yolov5s"] = "light"
+    frelu: bool = True
+    small_head: bool = True
+    scheme: int | None = _within(14, 1, 15)
+    attention: Literal["eca", "ca", "cbam", "gam"] | None = "eca"
+    fit_anchors: bool = True
+    epochs: int = _within(300, 1)
+    batch: int = _within(8, 2)
+    ultralytics: dict[str, Any] = field(default_factory=dict)
+
+
+Candidate = Cafod | Yolo | LightYolo
+
+
+@dataclass(frozen=True)
+class Output(_Section):
+    measure: bool = False
 
 
 @dataclass(frozen=True)

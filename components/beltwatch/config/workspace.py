@@ -25,25 +25,37 @@ class Work:
     scores = property(lambda self: self.folder / "scores.json")
     detections = property(lambda self: self.folder / "detections.jpg")
     folds = property(lambda self: self.folder / "folds.json")
+    anatomy = property(lambda self: self.folder / "anatomy.json")
+
+
+def _is_workspace(folder: Path) -> bool:
+    return (folder / "params.yaml").is_file() and (folder / "dvc.yaml").is_file()
 
 
 class Workspace:
+    """A study is a workspace inside another, its `home`, whose cameras and MLflow it shares."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
+        is_study = self.root.parent.name == "studies" and _is_workspace(self.root.parents[1])
+        self.study = self.root.name if is_study else None
+        self.home = self.root.parents[1] if is_study else self.root
+        self.studies = self.home / "studies"
+        self.imported = self.home / "imported"
         self.params_file = self.root / "params.yaml"
-        self.cameras = self.root / "cameras"
+        self.cameras = self.home / "cameras"
         self.models = self.root / "models"
         self.champion = self.models / "champion"
         self.reports = self.root / "reports"
         self.outcome = self.reports / "verdict.json"
-        self.artifacts = self.root / "mlartifacts"
+        self.artifacts = self.home / "mlartifacts"
         self.dist = self.root / "dist"
         self.local = self.root / ".beltwatch"  # this machine's state, outside git and DVC
 
     @classmethod
     def find(cls) -> "Workspace":
         for folder in [Path.cwd(), *Path.cwd().parents]:
-            if (folder / "params.yaml").is_file() and (folder / "dvc.yaml").is_file():
+            if _is_workspace(folder):
                 return cls(folder)
         raise UserError(
             f"{Path.cwd()} is not in a workspace. Change to one, or run `beltwatch init DIR`."

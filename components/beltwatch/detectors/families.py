@@ -5,6 +5,8 @@ from types import ModuleType
 
 from beltwatch.config.schema import Candidate
 
+_FAMILIES = {"cafod": "cafod", "yolo": "yolo", "light-yolo": "yolo"}
+
 
 def family(settings: Candidate) -> ModuleType:
-    return import_module(f"beltwatch.detectors.{settings.detector}.train")
+    return import_module(f"beltwatch.detectors.{_FAMILIES[settings.detector]}.train")

@@ -14,6 +14,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from beltwatch.augment.samples import Sample, Samples
+from beltwatch.inference.sampling import spread
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class Job:
 
     def validation_batches(self, batch: int) -> Iterator[list[Sample]]:
         """A fixed spread of frames: enough for a curve, at a small part of an epoch's cost."""
-        spread = np.linspace(0, len(self.validation) - 1, min(len(self.validation), 48), dtype=int)
-        for indices in np.array_split(spread, math.ceil(len(spread) / batch)):
+        chosen = spread(range(len(self.validation)), 48)
+        for indices in np.array_split(chosen, math.ceil(len(chosen) / batch)):
             yield [self.validation.plain(int(index)) for index in indices]
 
 

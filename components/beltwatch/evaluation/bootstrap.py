@@ -5,11 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 from beltwatch.data.frames import Frame
-from beltwatch.evaluation.matches import Ranking
+from beltwatch.evaluation.matches import Ranking, precision_curve
 
 RESAMPLES = 400
 _FEWEST_UNITS = 20
-_RECALLS = np.linspace(0, 1, 101)  # as pycocotools has them
 
 
 def resampling_units(frames: list[Frame]) -> np.ndarray:
@@ -45,12 +44,8 @@ def resampled_map50(rankings: list[Ranking], frames: np.ndarray, units: np.ndarr
 
 
 def weighted_average_precision(ranking: Ranking, frame_weights: np.ndarray) -> float:
-    weights = frame_weights[ranking.frames]
-    hits = np.cumsum(weights * ranking.correct)
-    precision = np.append(hits / np.cumsum(weights).clip(1e-9), 0)
-    envelope = np.maximum.accumulate(precision[::-1])[::-1]
-    recall = hits / frame_weights[ranking.truth_frames].sum()
-    return float(envelope[np.searchsorted(recall, _RECALLS)].mean())
+    boxes = frame_weights[ranking.truth_frames].sum()
+    return float(precision_curve(ranking.correct, boxes, frame_weights[ranking.frames]).mean())
 
 
 def interval(resamples: np.ndarray | list[float]) -> tuple[float, float]:

@@ -75,7 +75,7 @@ def broken_floors(evidence: Evidence, rules: Gate) -> list[str]:
         ]
         if not recalls:
             reasons.append(f"gate.min_critical_recall: no camera's test frames hold any {name}.")
-    if evidence.scores.latency_ms > rules.max_latency_ms:
+    if (evidence.scores.latency_ms or 0) > rules.max_latency_ms:
         reasons.append(
             f"gate.max_latency_ms: a frame takes {evidence.scores.latency_ms:.1f} ms, "
             f"above {rules.max_latency_ms:g} ms."

@@ -3,7 +3,7 @@
 import contextlib
 import io
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pycocotools.coco import COCO
@@ -11,6 +11,19 @@ from pycocotools.cocoeval import COCOeval
 
 from beltwatch.data.frames import FrameSet
 from beltwatch.inference.detections import Detections
+
+RECALLS = np.linspace(0, 1, 101)  # as pycocotools has them
+
+
+def precision_curve(
+    correct: np.ndarray, boxes: float, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The precision at each of RECALLS, of detections ranked best first. Its mean is the AP."""
+    weights = np.ones(len(correct)) if weights is None else weights
+    hits = np.cumsum(weights * correct)
+    precision = np.append(hits / np.cumsum(weights).clip(1e-9), 0)
+    envelope = np.maximum.accumulate(precision[::-1])[::-1]
+    return envelope[np.searchsorted(hits / boxes, RECALLS)]
 
 
 @dataclass(frozen=True)
@@ -26,6 +39,26 @@ class Ranking:
         kept = np.isin(self.frames, frames)
         truth = self.truth_frames[np.isin(self.truth_frames, frames)]
         return Ranking(self.scores[kept], self.correct[kept], self.frames[kept], truth)
+
+
+class Boxes(NamedTuple):
+    """All of a set's labelled boxes, or all its detections, frame after frame."""
+
+    frames: np.ndarray
+    class_ids: np.ndarray
+    xyxy: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def of(cls, rows: list[Any]) -> "Boxes":
+        table = np.array([(f, c, *xyxy, score) for f, c, xyxy, score in rows], float).reshape(-1, 7)
+        return cls(table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2:6], table[:, 6])
+
+    def of_frame(self, frame: int) -> np.ndarray:
+        return np.arange(*np.searchsorted(self.frames, [frame, frame + 1]))
+
+
+UNMATCHED, UNRANKED = -1, -2  # the second is past the most detections that a frame may have
 
 
 class Matches:
@@ -45,12 +78,18 @@ class Matches:
             )
             if label.casefold() in ids
         ]
+        self.truth, self.found = Boxes.of(truth), Boxes.of(found)
+        # COCO's 100 would cap the recall of a belt full of lumps.
+        most = max(100, 2 * max(len(frame.boxes or ()) for frame in frames.frames))
         with contextlib.redirect_stdout(io.StringIO()):
             self._coco = COCOeval(_as_coco(frames, truth), _as_coco(frames, found), "bbox")
-            self._coco.params.areaRng, self._coco.params.maxDets = [[0, 1e12]], [100]
+            self._coco.params.areaRng, self._coco.params.maxDets = [[0, 1e12]], [most]
             self._coco.evaluate()
         self._results = np.array(self._coco.evalImgs, dtype=object).reshape(len(ids), -1)
         self.rankings = dict(zip(self.classes, map(_ranking, self._results), strict=True))
+        self.partners = np.full(len(found), UNRANKED)  # each detection's labelled box, at IoU 0.5
+        for result in filter(None, self._results.ravel()):
+            self.partners[np.array(result["dtIds"], int) - 1] = result["dtMatches"][0] - 1
 
     def average_precision(self, frames: np.ndarray) -> np.ndarray:
         """[IoU 0.5 to 0.95, classes] over some of the frames; -1 for a class without boxes."""

@@ -11,6 +11,7 @@ from beltwatch.inference.detections import Detections
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.draw import contact_sheet, draw_detections
 from beltwatch.inference.parallel import in_parallel
+from beltwatch.inference.sampling import spread
 
 LOWEST_SCORE = 0.005  # average precision needs the tail of the ranking too
 
@@ -30,14 +31,10 @@ def predict(detector: Detector, frames: FrameSet, root: Path) -> list[Detections
     )
 
 
-def _spread(frames: list[Frame], count: int) -> list[Frame]:
-    return [frames[i] for i in np.linspace(0, len(frames) - 1, min(count, len(frames)), dtype=int)]
-
-
 def latency_ms(detector: Detector, frames: FrameSet, root: Path) -> float:
     """The median time from an image's bytes to its boxes, one frame at a time."""
     times = []
-    for frame in _spread(frames.frames, 30):
+    for frame in spread(frames.frames, 30):
         start = time.perf_counter()
         _detect(detector, frames, frame, root, None)
         times.append(time.perf_counter() - start)
@@ -51,6 +48,6 @@ def sample_sheet(detector: Detector, frames: FrameSet, root: Path) -> np.ndarray
             frame.read(root), frames.polygon(frame), _detect(detector, frames, frame, root, None)
         )
         for camera in frames.cameras[:12]
-        for frame in _spread(frames.of_cameras([camera]).frames, 4)
+        for frame in spread(frames.of_cameras([camera]).frames, 4)
     ]
     return contact_sheet(pictures, (480, 480), 4)

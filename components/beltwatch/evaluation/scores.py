@@ -1,12 +1,13 @@
 """A bundle's figures on labelled frames: per camera and class, seen, unseen and pooled."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.bootstrap import interval, resampled_map50, resampling_units
+from beltwatch.evaluation.diagnosis import Diagnosis, Examiner, Mistake
 from beltwatch.evaluation.matches import Matches
 from beltwatch.evaluation.predictions import latency_ms, predict
 from beltwatch.inference.detections import Detections
@@ -32,6 +33,7 @@ class Group:
     classes: dict[str, Figures]
     false_per_empty_frame: float | None  # None: unmeasured, for want of empty frames
     resamples: list[float] = field(repr=False)
+    diagnosis: Diagnosis | None = field(default=None, repr=False)
 
     @property
     def map50_interval(self) -> tuple[float, float]:
@@ -43,7 +45,9 @@ class Scores:
     cameras: dict[str, Group]
     unseen_cameras: list[str]
     groups: dict[str, Group]  # seen, unseen and pooled, where they have frames
-    latency_ms: float
+    latency_ms: float | None  # None for another tool's predictions
+    mistakes: list[Mistake] = field(default_factory=list, repr=False)
+    memory_mb: float | None = None  # what loading and running the bundle adds to a process
 
 
 def score_bundle(detector: Detector, frames: FrameSet, root: Path) -> Scores:
@@ -58,22 +62,26 @@ def score(
     detections: list[Detections],
     thresholds: dict[str, float],
     trained_on: list[str],
-    latency: float,
+    latency: float | None,
 ) -> Scores:
     matches = Matches(frames, detections)
     cameras = np.array([frame.camera for frame in frames.frames])
     seen = np.isin(cameras, trained_on)
     selections = {"seen": seen, "unseen": ~seen, "pooled": seen | ~seen}
     thresholds = {name.casefold(): threshold for name, threshold in thresholds.items()}
+    examiner = Examiner(frames, detections, matches, thresholds)
 
     def group(selected: np.ndarray) -> Group:
-        return _group(frames, matches, thresholds, np.flatnonzero(selected))
+        indices = np.flatnonzero(selected)
+        figures = _group(frames, matches, thresholds, indices)
+        return replace(figures, diagnosis=examiner.diagnose(indices))
 
     return Scores(
         cameras={camera: group(cameras == camera) for camera in frames.cameras},
         unseen_cameras=[camera for camera in frames.cameras if camera not in trained_on],
         groups={name: group(selected) for name, selected in selections.items() if selected.any()},
-        latency_ms=round(latency, 1),
+        latency_ms=latency and round(latency, 1),
+        mistakes=examiner.worst_mistakes(),
     )
 
 

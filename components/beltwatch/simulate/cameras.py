@@ -1,6 +1,7 @@
 """Writes simulated cameras as a user would bring them: frames, COCO labels, a polygon, a video."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,32 +11,42 @@ import numpy as np
 from beltwatch.inference.belt import write_belt
 from beltwatch.inference.files import write_json
 from beltwatch.inference.images import write_image
+from beltwatch.simulate.loads import Load, coal_and_gangue, coal_with_objects
 from beltwatch.simulate.scene import FRAME, Pose, Scene
-from beltwatch.simulate.things import OBJECTS
 
 POSES = [
     Pose("overhead", ((0, 70), (640, 62), (640, 420), (0, 412)), gain=1.3),
     Pose("incline", ((225, 70), (90, 480), (560, 480), (430, 70)), 1.4, 25, 0.7, 3, grey=True),
     Pose("night", ((600, 440), (70, 400), (130, 130), (590, 90)), 0.55, 4, 0.9, 2.5, grey=True),
 ]
+SORTER_POSES = [  # straight down, as over a sorter
+    Pose("sorter", ((0, 26), (640, 26), (640, 453), (0, 453)), gain=1.2),
+    Pose("sorter-dim", ((640, 460), (0, 460), (0, 33), (640, 33)), 0.95, 4, 0.8, 3),
+]
 _CLIP_FRAMES, _STEP = 4, 200
 
 
-def write_cameras(folder: Path, frames: int) -> Iterator[Path]:
+def write_cameras(folder: Path, frames: int, sorting: bool = False) -> Iterator[Path]:
     """The first camera gets `frames` frames to train on; the others a quarter as many."""
-    for index, pose in enumerate(POSES):
+    for index, pose in enumerate(SORTER_POSES if sorting else POSES):
         count = frames if index == 0 else max(12, frames // 4)
-        write_camera(folder / pose.name, pose, count, seed=index)
-        write_video(folder / f"{pose.name}.mp4", pose, frames=min(frames, 100), step=60)
+        if sorting:
+            write_camera(folder / pose.name, pose, count, index, coal_and_gangue)
+        else:
+            write_camera(folder / pose.name, pose, count, index)
+            write_video(folder / f"{pose.name}.mp4", pose, frames=min(frames, 100), step=60)
         yield folder / pose.name
 
 
-def write_camera(folder: Path, pose: Pose, frames: int, seed: int) -> None:
-    scene, rng, labels = Scene(pose), np.random.default_rng(seed), list(OBJECTS)
+def write_camera(
+    folder: Path, pose: Pose, frames: int, seed: int, cargo: Load = coal_with_objects
+) -> None:
+    scene, rng = Scene(pose), np.random.default_rng(seed)
+    labels: dict[str, int] = {}
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     for clip in range(frames // _CLIP_FRAMES):
-        for order, (picture, boxes) in enumerate(scene.film(_CLIP_FRAMES, _STEP, rng)):
+        for order, (picture, boxes) in enumerate(scene.film(_CLIP_FRAMES, _STEP, rng, cargo)):
             name = f"clip{clip:04}/{order}.jpg"
             write_image(folder / name, picture)
             images.append({"id": len(images), "file_name": name})
@@ -45,7 +56,7 @@ def write_camera(folder: Path, pose: Pose, frames: int, seed: int) -> None:
                     {
                         "id": len(annotations),
                         "image_id": len(images) - 1,
-                        "category_id": labels.index(box.label),
+                        "category_id": labels.setdefault(box.label, len(labels)),
                         "bbox": [left, top, round(right - left, 1), round(bottom - top, 1)],
                     }
                 )
@@ -57,6 +68,7 @@ def write_camera(folder: Path, pose: Pose, frames: int, seed: int) -> None:
 
 def write_video(path: Path, pose: Pose, frames: int, step: int, rate: float = 10) -> None:
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), rate, FRAME)
-    for picture, _ in Scene(pose).film(frames, step, np.random.default_rng(1000), 0.8):
+    cargo = partial(coal_with_objects, objects_in_view=0.8)
+    for picture, _ in Scene(pose).film(frames, step, np.random.default_rng(1000), cargo):
         writer.write(picture)
     writer.release()

@@ -11,17 +11,16 @@ from beltwatch.data.frames import Box
 from beltwatch.inference.geometry import (
     UNIT_SQUARE,
     box_areas,
-    box_overlaps,
     enclose,
     homography,
     polygon_mask,
     warp_image,
     warp_points,
 )
-from beltwatch.simulate.things import OBJECTS, lump
+from beltwatch.simulate.loads import STRETCH, Load, coal_with_objects
+from beltwatch.simulate.things import OBJECTS
 
 FRAME = (640, 480)
-STRETCH = (480, 320)  # the length and the width of belt that a camera sees, in texture pixels
 
 
 @dataclass(frozen=True)
@@ -47,11 +46,11 @@ class Scene:
         self.light = (pose.gain * (0.6 + 0.8 * np.exp(-((from_lamp / 260) ** 2)))).astype("f4")
 
     def film(
-        self, frames: int, step: int, rng: np.random.Generator, objects_in_view: float = 1.6
+        self, frames: int, step: int, rng: np.random.Generator, cargo: Load = coal_with_objects
     ) -> Iterator[tuple[np.ndarray, list[Box]]]:
         """One clip, in which the belt travels `step` texture pixels between frames."""
         travel = step * (frames - 1)
-        load, objects = _load(STRETCH[0] + travel, objects_in_view, rng)
+        load, objects = cargo(STRETCH[0] + travel, rng)
         for index in range(frames):
             start = travel - index * step
             belt = warp_image(load[:, start : start + STRETCH[0]], self.matrix, FRAME)
@@ -70,25 +69,6 @@ class Scene:
         noise = self.pose.noise * rng.standard_normal(FRAME[::-1], "f4") + self.pose.haze
         lit = cv2.GaussianBlur(picture, (0, 0), self.pose.blur) * self.light[..., None]
         return (lit + noise[..., None]).clip(0, 255).astype(np.uint8)
-
-
-def _load(
-    length: int, objects_in_view: float, rng: np.random.Generator
-) -> tuple[np.ndarray, list[tuple[str, np.ndarray]]]:
-    width = STRETCH[1]
-    canvas = cv2.cvtColor(rng.integers(30, 52, (width, length), np.uint8), cv2.COLOR_GRAY2BGR)
-    count = int(length * rng.uniform(0.9, 1.4))
-    centres = np.c_[rng.uniform(0, length, count), rng.beta(1.4, 1.4, count) * width]
-    for centre, radius in zip(centres, 3 + 12 * rng.random(count) ** 2, strict=True):
-        lump(canvas, centre, radius, rng)
-    objects: list[tuple[str, np.ndarray]] = []
-    taken = np.empty((0, 4))
-    for _ in range(rng.poisson(1.4 * objects_in_view * length / STRETCH[0])):
-        centre, label = rng.uniform((0, 60), (length, width - 60)), str(rng.choice(list(OBJECTS)))
-        if not box_overlaps(np.r_[centre - 45, centre + 45][None], taken).any():
-            objects.append((label, OBJECTS[label](canvas, centre, rng)))
-            taken = np.vstack([taken, enclose(objects[-1][1])])
-    return canvas, objects
 
 
 def _surroundings(belt: np.ndarray, on_belt: np.ndarray, rng: np.random.Generator) -> np.ndarray:

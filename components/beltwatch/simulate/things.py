@@ -23,19 +23,35 @@ def _place(points: np.ndarray, centre: np.ndarray, angle: float) -> np.ndarray:
     return points @ np.array([[cos, sin], [-sin, cos]]) + centre
 
 
+def _ragged(centre: np.ndarray, radius: float, rng: np.random.Generator) -> np.ndarray:
+    angles = (np.arange(7) + rng.uniform(0, 0.8, 7)) * 2 * np.pi / 7
+    return centre + np.c_[np.cos(angles), np.sin(angles)] * radius * rng.uniform(0.7, 1.1, (7, 1))
+
+
 def lump(
     canvas: np.ndarray, centre: np.ndarray, radius: float, rng: np.random.Generator
 ) -> np.ndarray:
-    angles = (np.arange(7) + rng.uniform(0, 0.8, 7)) * 2 * np.pi / 7
-    outline = centre + np.c_[np.cos(angles), np.sin(angles)] * radius * rng.uniform(
-        0.7, 1.1, (7, 1)
-    )
+    outline = _ragged(centre, radius, rng)
     shade = np.array([1.04, 1, 0.98]) * rng.uniform(38, 80)
     _fill(canvas, outline + radius * 0.15, shade * 0.3)
     _fill(canvas, outline, shade)
     peak = centre + rng.uniform(-0.3, 0.3, 2) * radius
     for start in range(0, 6, 2) if radius > 9 else [4]:
         _fill(canvas, np.vstack([outline[start : start + 3], peak]), shade * (0.75 + 0.17 * start))
+    return outline
+
+
+def gangue(
+    canvas: np.ndarray, centre: np.ndarray, radius: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Shale: greyer than coal, matt, and in layers."""
+    outline = _ragged(centre, radius, rng)
+    shade, angle = np.array([0.95, 1, 1.04]) * rng.uniform(85, 135), rng.uniform(0, np.pi)
+    _fill(canvas, outline + radius * 0.15, shade * 0.18)
+    _fill(canvas, outline, shade)
+    for across in rng.uniform(-0.45, 0.45, int(radius / 4)):
+        layer = np.array([[-0.45, across], [0.45, across]]) * radius
+        _stroke(canvas, _place(layer, centre, angle), shade * rng.uniform(0.7, 0.9), 1)
     return outline
 
 

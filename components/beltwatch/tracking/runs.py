@@ -40,7 +40,8 @@ class Runs:
                 run_id = self._pointer.read_text()
                 if self._search(f"attributes.run_id = '{run_id}'"):
                     return run_id
-            run_id = self.start(f"pipeline {time.strftime('%Y-%m-%d %H:%M:%S')}")
+            kind = f"study {self.workspace.study}" if self.workspace.study else "pipeline"
+            run_id = self.start(f"{kind} {time.strftime('%Y-%m-%d %H:%M:%S')}")
             self._pointer.write_text(run_id)
             return run_id
 

@@ -15,7 +15,7 @@ from beltwatch.inference.errors import UserError
 
 def tracking_uri(workspace: Workspace) -> str:
     chosen = workspace.params.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
-    return chosen or f"sqlite:///{workspace.root / 'mlflow.db'}"
+    return chosen or f"sqlite:///{workspace.home / 'mlflow.db'}"
 
 
 def connect(workspace: Workspace) -> tuple[MlflowClient, str]:
@@ -28,7 +28,7 @@ def connect(workspace: Workspace) -> tuple[MlflowClient, str]:
     local_artifacts = workspace.artifacts.as_uri() if uri.startswith("sqlite:") else None
     mlflow.set_tracking_uri(uri)
     # Two processes that both find no SQLite tables would both create them.
-    with FileLock(workspace.local / "mlflow.lock"):
+    with FileLock(Workspace(workspace.home).local / "mlflow.lock"):
         try:
             client = MlflowClient()
             if client.get_experiment_by_name(name) is None:

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from beltwatch.cli.arguments import add_belt, add_model, bounded, command
+from beltwatch.config.studies import STUDIES
 
+TEMPLATES = ("foreign-objects", "sorting")
 STAGE_MODULES = {
     "check": "check",
     "ingest": "prepare",
@@ -15,6 +17,7 @@ STAGE_MODULES = {
     "leave_out": "evaluate",
     "gate": "gate",
     "package": "package",
+    "tabulate": "tabulate",
 }
 
 
@@ -28,8 +31,14 @@ def register(commands: Any) -> None:
     def add_json(argument: Any) -> None:
         argument("--json", dest="as_json", action="store_true", help="print JSON")
 
+    def add_template(argument: Any) -> None:
+        argument("--template", choices=TEMPLATES, default=TEMPLATES[0], help="the job to do")
+
     argument = declare("init", "setup:init", "make a workspace")
     argument("folder", type=Path, metavar="DIR")
+    add_template(argument)
+
+    declare("upgrade", "setup:upgrade", "give this workspace the installed release's dvc.yaml")
 
     argument = declare("add", "setup:add", "put a camera's frames and labels under DVC")
     argument("camera", metavar="CAMERA")
@@ -49,9 +58,29 @@ def register(commands: Any) -> None:
 
     add_json(declare("models", "look:models", "list the trainable models"))
 
-    argument = declare("simulate", "look:simulate", "write three simulated cameras")
+    argument = declare("simulate", "look:simulate", "write simulated cameras")
     argument("folder", type=Path, metavar="DIR")
+    add_template(argument)
     argument("--frames", type=bounded(int, 12, 100_000), default=400, help="of the first camera")
+
+    argument = declare("study", "study:study", "run one of the papers' studies on your cameras")
+    argument("name", choices=STUDIES)
+    argument("--only", nargs="+", default=[], metavar="ROW", help="run just these rows")
+    argument(
+        "--set",
+        dest="changes",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change every row, as in --set epochs=10 --set view.width=256",
+    )
+
+    text = "add another tool's COCO predictions to the comparison"
+    argument = declare("import", "importing:import_predictions", text)
+    argument("name", metavar="NAME", help="what the tables call it")
+    argument("results", type=Path, metavar="RESULTS", help="the COCO results file")
+    argument("annotations", type=Path, metavar="COCO", help="whose ids it uses, beside its images")
+    argument("--trained-on", nargs="+", default=[], metavar="CAMERA", help="default: as our models")
 
     argument = declare("up", "services:up", "start Prefect, its workers and the MLflow UI")
     argument("--no-gpu-pool", action="store_true", help="leave training to other machines")

@@ -31,7 +31,7 @@ def demo(folder: Path) -> None:
             print(f"POST /detect {frame.relative_to(folder)}: {json.dumps(post_image(url, frame))}")
     print(f"""
 Done. These figures come from simulated cameras. Where to look:
-  {folder}/reports/report.md           the verdict, and scores by camera and class
+  {folder}/reports/report.html         the verdict, the scores, and each model's mistakes
   {folder}/work/cafod/detections.jpg   what the model finds on each camera
   {folder}/reports/augment/cafod.jpg   what it trained on
   {folder}/incline/belt-check.jpg      the belt that commissioning found in a video

@@ -10,7 +10,7 @@ from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
 from beltwatch.flows.commissioning import commission_camera
-from beltwatch.flows.pipeline import train, train_candidate
+from beltwatch.flows.pipeline import study, train, train_candidate
 
 CPU_POOL, GPU_POOL = "cpu", "gpu"
 
@@ -36,6 +36,7 @@ def deploy(workspace: Path) -> None:
     publish(train, "train-cafod", CPU_POOL, candidates=["cafod"])
     publish(train, "train-yolo", CPU_POOL, candidates=["yolo"])
     publish(train, "train-all", CPU_POOL)
+    publish(study, "study", CPU_POOL)
     publish(train_candidate, "gpu", GPU_POOL)
     publish(commission_camera, "commission-camera", CPU_POOL)
 

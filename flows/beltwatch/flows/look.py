@@ -18,31 +18,33 @@ def score(model: str, path: Path, belt: Path | None, as_json: bool) -> None:
     from beltwatch.evaluation.gate import Evidence
     from beltwatch.evaluation.loose import score_source
     from beltwatch.inference.belt import read_belt
+    from beltwatch.reporting.entry import Entry
+    from beltwatch.reporting.tables import camera_table, class_table
 
     scores = score_source(bundle_folder(model), scan(path), read_belt(belt) if belt else None)
     if as_json:
         pooled = report.metrics(Evidence(scores)).items()
         print(json.dumps({k.replace("/pooled", "", 1): v for k, v in pooled if "/pooled" in k}))
     else:
-        shown = {model: Evidence(scores)}
-        print(f"{report.camera_table(shown)}\n\n{report.class_table(shown)}")
+        shown = {model: Entry(Evidence(scores))}
+        print(f"{camera_table(shown).text}\n\n{class_table(shown).text}")
 
 
 def models(as_json: bool) -> None:
     from beltwatch.detectors import catalogue
 
-    rows = [catalogue.describe(name, settings) for name, settings in catalogue.STOCK.items()]
+    rows = [catalogue.describe(name) for name in catalogue.STOCK]
     if as_json:
         print(json.dumps(rows))
         return
     for row in rows:
-        print("{name:10}{parameters:>12,} parameters {gflops:6.2f} GFLOPs at {input}".format(**row))
+        print("{name:12}{parameters:>12,} parameters {gflops:7.2f} GFLOPs at {input}".format(**row))
 
 
-def simulate(folder: Path, frames: int) -> None:
+def simulate(folder: Path, template: str, frames: int) -> None:
     from beltwatch.simulate.cameras import write_cameras
 
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} is not empty. Give a new folder.")
-    for camera in write_cameras(folder, frames):
+    for camera in write_cameras(folder, frames, template == "sorting"):
         print(f"Wrote the simulated camera {camera}")

@@ -16,6 +16,7 @@ from prefect.states import Completed, Failed, State
 from beltwatch.config.workspace import Workspace
 from beltwatch.evaluation.report import Outcome
 from beltwatch.flows.programs import environment
+from beltwatch.flows.study import prepare_study
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.files import read_json
 
@@ -87,6 +88,27 @@ def _train_on_gpu_pool(workspace: str, name: str) -> None:
         raise UserError(f"Training {name} failed. {child.state.message}")
 
 
+def _train_and_evaluate(workspace: str, names: list[str]) -> None:
+    _repro(workspace, *(f"augment@{name}" for name in names), upstream=True)
+    for name in names:
+        _train_on_gpu_pool(workspace, name)
+    _repro(workspace, *(f"evaluate@{name}" for name in names))
+
+
+@flow(name="study", flow_run_name="study-{name}")
+def study(
+    workspace: str, name: str, only: list[str] | None = None, changes: list[str] | None = None
+) -> State:
+    """One of the papers' studies. `only` and `changes` are the command's --only and --set."""
+    space = prepare_study(Workspace(Path(workspace)), name, only or [], changes or [])
+    _train_and_evaluate(str(space.root), list(space.params.candidates))
+    _repro(str(space.root), "tabulate")
+    tables = (space.reports / "report.md").read_text("utf-8")
+    create_markdown_artifact(tables, key=f"study-{name}")
+    get_run_logger().info("\n%s", tables)
+    return Completed(message=f"See {space.reports / 'report.html'}")
+
+
 @flow(name="train")
 def train(workspace: str, candidates: list[str] | None = None) -> State:
     """From ingestion to packaging, for the named candidates or for all."""
@@ -94,10 +116,7 @@ def train(workspace: str, candidates: list[str] | None = None) -> State:
     names = candidates or list(space.params.candidates)
     for name in names:
         space.params.candidate(name)
-    _repro(workspace, *(f"augment@{name}" for name in names), upstream=True)
-    for name in names:
-        _train_on_gpu_pool(workspace, name)
-    _repro(workspace, *(f"evaluate@{name}" for name in names))
+    _train_and_evaluate(workspace, names)
     if set(names) == set(space.params.candidates):
         _repro(workspace, "gate")
     else:  # DVC's gate stage waits for every candidate

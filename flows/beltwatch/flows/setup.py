@@ -1,6 +1,7 @@
 """`beltwatch init` and `beltwatch add`."""
 
 import shutil
+import time
 from pathlib import Path
 
 from filelock import FileLock
@@ -8,6 +9,7 @@ from ruamel.yaml import CommentedSeq
 
 from beltwatch.config.params import editing_params
 from beltwatch.config.workspace import Workspace
+from beltwatch.config.yaml_file import parse_yaml
 from beltwatch.data.scan import describe, scan
 from beltwatch.data.splits import split_of
 from beltwatch.data.store import add_frames
@@ -24,7 +26,7 @@ _DVC_SETTINGS = """\
 """
 
 
-def init(folder: Path) -> None:
+def init(folder: Path, template: str) -> None:
     for name in ("params.yaml", "dvc.yaml"):
         if (folder / name).exists():
             raise UserError(f"{folder / name} exists already. Use that workspace, or another DIR.")
@@ -35,10 +37,13 @@ def init(folder: Path) -> None:
         run(folder, "dvc", "init", "--quiet")
         (folder / ".dvc" / "config").write_text(_DVC_SETTINGS)
     (folder / "cameras" / ".gitignore").touch()
-    with (folder / ".gitignore").open("a") as ignored:
-        ignored.write("\n" * bool(ignored.tell()) + (TEMPLATE / "gitignore").read_text())
+    ignore_outputs(folder)
     for name in ("params.yaml", "dvc.yaml"):
         shutil.copyfile(TEMPLATE / name, folder / name)
+    if template == "sorting":
+        sections = TEMPLATE / "sorting.yaml"
+        with editing_params(folder / "params.yaml") as params:
+            params.update(parse_yaml(sections.read_bytes(), sections))
     if is_new_repository:  # so that even the first run has a commit to log
         run(
             folder,
@@ -53,6 +58,27 @@ def init(folder: Path) -> None:
         author = ["-c", "user.name=beltwatch", "-c", "user.email=", "-c", "commit.gpgsign=false"]
         run(folder, "git", *author, "commit", "--quiet", "--no-verify", "-m", "Start a workspace")
     print(f"Made a workspace. Next: cd {folder} && beltwatch add CAMERA PATH --belt belt.json")
+
+
+def ignore_outputs(folder: Path) -> None:
+    path = folder / ".gitignore"
+    lines = path.read_bytes().splitlines() if path.exists() else []
+    lines += [
+        line for line in (TEMPLATE / "gitignore").read_bytes().splitlines() if line not in lines
+    ]
+    path.write_bytes(b"\n".join(lines) + b"\n")
+
+
+def upgrade() -> None:
+    home = Workspace.find().home
+    graph, current = home / "dvc.yaml", (TEMPLATE / "dvc.yaml").read_bytes()
+    ignore_outputs(home)
+    if graph.read_bytes() == current:
+        print("dvc.yaml is up to date.")
+        return
+    kept = graph.rename(home / f"dvc.yaml.before-{time.strftime('%Y%m%d-%H%M%S')}")
+    graph.write_bytes(current)
+    print(f"dvc.yaml is new. If you had edited it, copy your changes from {kept.name}.")
 
 
 def add(camera: str, path: Path, belt: Path | None, empty: bool) -> None:

@@ -27,6 +27,12 @@ def add_belt(argument: Callable[..., Any]) -> None:
     argument("--belt", type=Path, metavar="FILE", help="the belt polygon, as LabelMe saves it")
 
 
+def add_ruler(argument: Callable[..., Any]) -> None:
+    millimetres = {"type": bounded(float, 50, 100_000), "metavar": "MM"}
+    argument("--belt-width", **millimetres, help="also give centres and sizes in millimetres")
+    argument("--belt-length", **millimetres, help="of the polygon, if the camera looks at a slant")
+
+
 def bounded(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:
     def number(text: str) -> float:
         if not low <= kind(text) <= high:

@@ -11,7 +11,7 @@ from beltwatch.cli.quiet import keep_quiet
 from beltwatch.inference.errors import UserError
 
 _TRAINING_PACKAGES = {"dvc", "filelock", "mlflow", "prefect", "psutil", "pycocotools", "ruamel"}
-_TRAINING_PACKAGES |= {"scipy", "timm", "torch", "ultralytics"}
+_TRAINING_PACKAGES |= {"scipy", "timm", "torch", "transformers", "ultralytics"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

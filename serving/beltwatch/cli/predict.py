@@ -13,18 +13,22 @@ from beltwatch.inference.files import write_json
 from beltwatch.inference.geometry import size_of
 from beltwatch.inference.images import decode_image, find_images, write_image
 from beltwatch.inference.parallel import in_parallel
+from beltwatch.inference.ruler import Ruler
 
 
 def predict(
     model: str,
     images: Path,
     belt: Path | None,
+    belt_width: float | None,
+    belt_length: float | None,
     out: Path,
     draw: Path | None,
     min_score: float | None,
 ) -> None:
     detector = Detector(bundle_folder(model), threads=1)
     polygon = read_belt(belt) if belt else detector.belt
+    ruler = Ruler.given(belt_width, belt_length)
     root = images if images.is_dir() else images.parent
     paths = find_images(images)
     if draw and draw.resolve() == root.resolve():
@@ -39,7 +43,7 @@ def predict(
         name = path.relative_to(root).as_posix()
         try:
             frame = decode_image(path.read_bytes(), "the file")
-            [found] = detector.detect([frame], [polygon], min_score)
+            [found] = detector.detect([frame], [polygon], min_score, ruler)
             if found.blind:
                 raise UserError(REMEDIES[found.blind])
         except (UserError, OSError) as error:

@@ -9,16 +9,29 @@ from beltwatch.cli.arguments import bundle_folder
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.errors import UserError
+from beltwatch.inference.ruler import Ruler
 
 
-def serve(model: str, belt: Path | None, port: int, host: str) -> None:
+def serve(
+    model: str,
+    belt: Path | None,
+    belt_width: float | None,
+    belt_length: float | None,
+    port: int,
+    host: str,
+) -> None:
     # BentoML restarts a worker that fails to load, for ever: find what is wrong before it starts.
     bundle = bundle_folder(model)
-    Detector(bundle)
+    own = Detector(bundle).belt
+    polygon = read_belt(belt) if belt else own
     os.environ["BELTWATCH_MODEL"] = str(bundle.resolve())
     if belt:
-        read_belt(belt)
         os.environ["BELTWATCH_BELT"] = str(belt.resolve())
+    if ruler := Ruler.given(belt_width, belt_length):
+        if polygon and polygon.size:
+            ruler.matrix(polygon.polygon(polygon.size), polygon.size)
+        os.environ["BELTWATCH_BELT_WIDTH"] = str(belt_width)
+        os.environ["BELTWATCH_BELT_LENGTH"] = str(belt_length or 0)
     try:
         socket.create_server((host, port)).close()
     except OSError as error:

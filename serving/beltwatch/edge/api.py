@@ -11,6 +11,7 @@ from beltwatch.inference.blindness import REMEDIES
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.images import ImageTooLargeError, decode_image
+from beltwatch.inference.ruler import Ruler
 
 MAX_BODY_BYTES = 32 * 2**20
 
@@ -49,12 +50,16 @@ async def detect(request: Request) -> JSONResponse:
             return too_large
     state = request.app.state
     async with state.cores:  # a decoded frame is large: hold no more of them than can be worked on
-        return await run_in_threadpool(_answer, state.detector, state.belt, bytes(body))
+        return await run_in_threadpool(
+            _answer, state.detector, state.belt, state.ruler, bytes(body)
+        )
 
 
-def _answer(detector: Detector, belt: Belt | None, body: bytes) -> JSONResponse:
+def _answer(
+    detector: Detector, belt: Belt | None, ruler: Ruler | None, body: bytes
+) -> JSONResponse:
     try:
-        [found] = detector.detect([decode_image(body, "The body")], [belt])
+        [found] = detector.detect([decode_image(body, "The body")], [belt], ruler=ruler)
     except UserError as error:
         return _refusal(413 if isinstance(error, ImageTooLargeError) else 400, str(error))
     if found.blind:

@@ -12,6 +12,7 @@ from beltwatch.inference.geometry import UNIT_SQUARE, Size, polygon_area
 from beltwatch.inference.labelme import LabelMe, Shape, write_labelme
 from beltwatch.inference.rails import visible_hull
 
+_BELT_SLACK = 0.02  # of the belt's size
 _REDRAW = "Draw one polygon around the belt in LabelMe and label it 'belt'."
 
 
@@ -43,6 +44,16 @@ class Belt:
 def polygon_in(belt: Belt | None, size: Size) -> np.ndarray:
     """Without a polygon, the whole frame is the belt."""
     return belt.polygon(size) if belt else UNIT_SQUARE * size
+
+
+def on_belt(xyxy: np.ndarray, polygon: np.ndarray) -> np.ndarray:
+    """Whether each box's centre lies in the polygon, or within a hand's slip of it."""
+    outline = polygon.astype(np.float32)
+    depth = [
+        cv2.pointPolygonTest(outline, centre, True)
+        for centre in ((xyxy[:, :2] + xyxy[:, 2:]) / 2).tolist()
+    ]
+    return np.array(depth) > -_BELT_SLACK * polygon_area(outline) ** 0.5
 
 
 def read_belt(path: Path) -> Belt:

@@ -31,6 +31,8 @@ class Manifest:
     trained_on: list[str]
     mlflow_run_id: str | None
     verdict: Verdict
+    belt_filter: bool = True  # drop what is found beside the belt
+    measure: bool = False  # give each object's centre and size
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:

@@ -1,13 +1,12 @@
 """What the detector returns, and how a network's overlapping guesses become it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import cv2
 import numpy as np
 
-from beltwatch.inference.geometry import box_ious
-
-_MAX_GUESSES = 1000
+_MAX_GUESSES = 10_000  # an anchor-based head makes some twenty for each object
 _SAME_OBJECT_IOU = 0.5
 
 
@@ -19,13 +18,15 @@ class Detections:
     scores: np.ndarray  # [N]
     labels: list[str]
     blind: str | None = None  # why the camera saw nothing; then no boxes does not mean clear
+    measures: dict[str, np.ndarray] = field(default_factory=dict)  # each [N, 2]
+    dropped: "Detections | None" = None  # what the belt filter took out
 
     def to_dicts(self) -> list[dict[str, Any]]:
+        columns = {"xyxy": self.xyxy} | self.measures
         return [
-            {"label": label, "score": round(score, 4), "xyxy": [round(n, 1) for n in xyxy]}
-            for label, score, xyxy in zip(
-                self.labels, self.scores.tolist(), self.xyxy.tolist(), strict=True
-            )
+            {"label": label, "score": round(float(self.scores[index]), 4)}
+            | {key: [round(n, 1) for n in rows[index].tolist()] for key, rows in columns.items()}
+            for index, label in enumerate(self.labels)
         ]
 
 
@@ -34,13 +35,9 @@ def merge_guesses(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Boxes [N, 4] and scores [N, classes] -> one box, score and class per object, best first."""
     guesses, class_ids = np.nonzero(scores >= thresholds)
-    order = np.argsort(-scores[guesses, class_ids], kind="stable")[:_MAX_GUESSES]
-    guesses, class_ids = guesses[order], class_ids[order]
-    rivals = box_ious(xyxy[guesses], xyxy[guesses]) > _SAME_OBJECT_IOU
-    rivals &= class_ids[:, None] == class_ids
-    kept = np.ones(len(guesses), bool)
-    for index in range(len(guesses)):
-        if kept[index]:
-            kept[index + 1 :] &= ~rivals[index, index + 1 :]
-    guesses, class_ids = guesses[kept], class_ids[kept]
-    return xyxy[guesses], scores[guesses, class_ids], class_ids
+    xyxy, scores = xyxy[guesses], scores[guesses, class_ids]
+    xywh = np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]]).astype(np.float64)
+    columns: Any = (xywh, scores, class_ids)
+    best = cv2.dnn.NMSBoxesBatched(*columns, 0, _SAME_OBJECT_IOU, top_k=_MAX_GUESSES)  # type: ignore[call-overload]
+    kept = np.array(best, np.intp)
+    return xyxy[kept], scores[kept], class_ids[kept]

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from beltwatch.inference.belt import Belt, polygon_in, read_belt
+from beltwatch.inference.belt import Belt, on_belt, polygon_in, read_belt
 from beltwatch.inference.blindness import blindness
 from beltwatch.inference.bundle import BACKGROUND_FILE, BELT_FILE, MODEL_FILE, read_manifest
 from beltwatch.inference.detections import Detections, merge_guesses
@@ -17,17 +17,16 @@ from beltwatch.inference.geometry import (
     Size,
     box_areas,
     clip_boxes,
-    polygon_area,
     size_of,
     warp_boxes,
+    warp_points,
 )
 from beltwatch.inference.images import read_image
+from beltwatch.inference.ruler import Ruler
 from beltwatch.inference.view import smooth
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when the library loads
 import onnxruntime
-
-_BELT_SLACK = 0.02  # of the belt's size: a box's centre may lie this far outside the polygon
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class _Aim:
     polygon: np.ndarray
     matrix: np.ndarray
     fixtures: np.ndarray | None  # detail in the view that never moves
+    to_mm: np.ndarray | None
 
 
 def open_session(model: Path, threads: int = 0) -> onnxruntime.InferenceSession:
@@ -63,10 +63,11 @@ class Detector:
         frames: Sequence[np.ndarray],
         belts: Sequence[Belt | None] | None = None,
         min_score: float | None = None,
+        ruler: Ruler | None = None,
     ) -> list[Detections]:
         """Objects in BGR frames. Without a belt: the bundle's own, or else the whole frame."""
         aims = [
-            self._aim(belt or self.belt, size_of(frame))
+            self._aim(belt or self.belt, size_of(frame), ruler)
             for frame, belt in zip(frames, belts or [None] * len(frames), strict=True)
         ]
         if not aims:
@@ -80,14 +81,19 @@ class Detector:
             for i, aim in enumerate(aims)
         ]
 
-    def _take_aim(self, belt: Belt | None, size: Size) -> _Aim:
+    def _take_aim(self, belt: Belt | None, size: Size, ruler: Ruler | None) -> _Aim:
         polygon = polygon_in(belt, size)
         matrix = self.manifest.view.matrix(polygon, size)
         fixtures = None
         if self._background is not None:
             still = self.manifest.view.cut(cv2.resize(self._background, size), matrix)
             fixtures = still.astype(np.float32) - smooth(still.astype(np.float32))
-        return _Aim(polygon.astype(np.float32), matrix, fixtures)
+        return _Aim(
+            polygon.astype(np.float32),
+            matrix,
+            fixtures,
+            ruler.matrix(polygon, size) if ruler else None,
+        )
 
     def _picture(self, frame: np.ndarray, aim: _Aim) -> np.ndarray:
         picture = self.manifest.view.cut(frame, aim.matrix)
@@ -108,8 +114,22 @@ class Detector:
         xyxy = clip_boxes(xyxy, self.manifest.view.size)
         xyxy, scores, class_ids = merge_guesses(xyxy, scores, thresholds)
         xyxy = clip_boxes(warp_boxes(xyxy, np.linalg.inv(aim.matrix)), size_of(frame))
-        centres = ((xyxy[:, :2] + xyxy[:, 2:]) / 2).tolist()
-        depth = np.array([cv2.pointPolygonTest(aim.polygon, centre, True) for centre in centres])
-        kept = (depth > -_BELT_SLACK * polygon_area(aim.polygon) ** 0.5) & (box_areas(xyxy) > 1)
-        labels = [self.manifest.classes[class_id] for class_id in class_ids[kept]]
-        return Detections(xyxy[kept], scores[kept], labels)
+        visible = box_areas(xyxy) > 1
+        allowed = on_belt(xyxy, aim.polygon) | (not self.manifest.belt_filter)
+
+        def chosen(mask: np.ndarray) -> Detections:
+            labels = [self.manifest.classes[class_id] for class_id in class_ids[mask]]
+            return Detections(xyxy[mask], scores[mask], labels)
+
+        kept = chosen(visible & allowed)
+        measures = self._measures(kept.xyxy, aim)
+        return replace(kept, measures=measures, dropped=chosen(visible & ~allowed))
+
+    def _measures(self, xyxy: np.ndarray, aim: _Aim) -> dict[str, np.ndarray]:
+        centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2
+        in_pixels = {"centre": centres, "size": xyxy[:, 2:] - xyxy[:, :2]}
+        if aim.to_mm is None:
+            return in_pixels if self.manifest.measure else {}
+        flat = warp_boxes(xyxy, aim.to_mm)
+        in_mm = {"centre_mm": warp_points(centres, aim.to_mm), "size_mm": flat[:, 2:] - flat[:, :2]}
+        return in_pixels | in_mm

@@ -1,5 +1,6 @@
 """Finding and decoding images. Pictures are BGR, as OpenCV has them."""
 
+import base64
 import io
 import re
 from pathlib import Path
@@ -65,6 +66,12 @@ def read_image(path: Path) -> np.ndarray:
 def write_image(path: Path, image: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
+
+
+def data_url(image: np.ndarray) -> str:
+    """A JPEG that a page can hold."""
+    jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 82])[1].tobytes()
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
 def natural_key(text: str) -> list[str]:

@@ -19,7 +19,7 @@ from beltwatch.inference.geometry import (
 )
 from beltwatch.inference.rails import belt_corners, visible_hull
 
-_LETTERBOX_GREY = 114
+LETTERBOX_GREY = 114
 _FLATTEST = 2.0  # grey levels: less contrast than this is noise, and is not amplified further
 
 
@@ -61,7 +61,7 @@ class View:
             frame,
             scaling(zoom * oversample, zoom * oversample) @ matrix,
             (width * oversample, height * oversample),
-            _LETTERBOX_GREY if self.mode == "frame" else None,
+            LETTERBOX_GREY if self.mode == "frame" else None,
         )
         return cv2.resize(large, (width, height), interpolation=cv2.INTER_AREA)
 

@@ -32,14 +32,14 @@ class _Category(_Entry):
     name: str
 
 
-class _Coco(_Entry):
+class Coco(_Entry):
     images: list[_Image]
     annotations: list[_Annotation] = []
     categories: list[_Category] = []
 
 
 def read_coco(source: Source, path: Path, content: Any) -> None:
-    coco = validate(_Coco, content, path, "Export it again as COCO.")
+    coco = validate(Coco, content, path, "Export it again as COCO.")
     if not coco.annotations:
         source.notes.append(
             f"{path} has no annotations, so its frames count as unlabelled. "

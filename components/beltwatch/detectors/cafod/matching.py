@@ -3,7 +3,7 @@
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
-from torchvision.ops import box_iou, generalized_box_iou
+from torchvision.ops import box_iou
 
 BACKGROUND = -1
 
@@ -22,11 +22,13 @@ def match_cells(cells: Tensor, scores: Tensor, xyxy: Tensor, truth: Tensor) -> T
     return (ious * chosen).argmax(dim=1).where(chosen.any(dim=1), BACKGROUND)
 
 
-def match_queries(scores: Tensor, xyxy: Tensor, truth: Tensor) -> Tensor:
-    """Each object takes its Hungarian match, and every other query that overlaps it well."""
+def match_queries(cost: Tensor, xyxy: Tensor, truth: Tensor, one_to_many: bool) -> Tensor:
+    """Each object takes its Hungarian match, and maybe every other query that overlaps it well.
+
+    cost [N, objects], xyxy [N, 4] -> object index [N]
+    """
     best_iou, matched = box_iou(xyxy, truth).max(dim=1)
-    matched = matched.where(best_iou > 0.45, BACKGROUND)
-    cost = -(generalized_box_iou(xyxy, truth) + 0.5 * scores)
+    matched = matched.where((best_iou > 0.45) & one_to_many, BACKGROUND)
     queries, objects = linear_sum_assignment(cost.nan_to_num().cpu())
     matched[queries] = torch.as_tensor(objects, device=matched.device)
     return matched

@@ -1,18 +1,9 @@
-"""CAFOD's edge preset: a backbone, a small pyramid, dense proposals and a query decoder."""
+"""What CAFOD's loss, training loop and export need of a query detector."""
 
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
-import timm
-import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
-from torchvision.ops import Conv2dNormActivation, box_convert
-
-from beltwatch.config.schema import Cafod
-from beltwatch.detectors.cafod.decoder import RARE_OBJECT_LOGIT, DecoderLayer, SelfAttention, mlp
-from beltwatch.inference.errors import UserError
-
-WIDTH = 96
 
 
 class Guess(NamedTuple):
@@ -20,134 +11,40 @@ class Guess(NamedTuple):
     xyxy: Tensor  # [B, N, 4] in 0..1
 
 
-class Guesses(NamedTuple):
+class Proposals(NamedTuple):
     cells: Tensor  # [N, 2] where each dense guess was made
     dense: Guess
+    chosen_logits: Tensor  # [B, Q, classes] of the cells that became queries
+
+
+class Guesses(NamedTuple):
     layers: list[Guess]
-    proposal_logits: Tensor  # [B, Q, classes] the dense logits of the cells that became queries
+    proposals: Proposals | None = None
 
 
-def _cell_centres(features: Tensor) -> Tensor:
-    y, x = ((torch.arange(n, device=features.device) + 0.5) / n for n in features.shape[2:])
-    return torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=2).flatten(0, 1)
+def normalised(pictures: Tensor) -> Tensor:
+    """8-bit BGR [B, H, W, 3] -> RGB [B, 3, H, W], on about ImageNet's scale"""
+    return (pictures.float().flip(3).permute(0, 3, 1, 2) - 116) / 58
 
 
-def _tokens(features: Tensor) -> Tensor:
-    return features.flatten(2).transpose(1, 2)
+class QueryNetwork(nn.Module, ABC):
+    pyramid: nn.Module  # gives the feature maps that the queries read, finest first
+    weight_decay: float
 
-
-class Pyramid(nn.Module):
-    """Mixes strides 8, 16 and 32. A bar spans the belt, so the coarsest level sees all of it."""
-
-    def __init__(self, channels: list[int]) -> None:
-        super().__init__()
-        self.lateral = nn.ModuleList(
-            Conv2dNormActivation(count, WIDTH, 1, activation_layer=None) for count in channels
-        )
-        self.position, self.attend = mlp(2, WIDTH, WIDTH), SelfAttention(WIDTH)
-        self.mix_middle = Conv2dNormActivation(WIDTH, WIDTH)
-        self.widen = nn.ModuleList(
-            nn.Sequential(
-                Conv2dNormActivation(WIDTH, WIDTH, 7, groups=WIDTH, activation_layer=None),
-                Conv2dNormActivation(WIDTH, 2 * WIDTH, 1),
-                Conv2dNormActivation(2 * WIDTH, WIDTH, 1, activation_layer=None),
-            )
-            for _ in range(2)
-        )
-
-    def forward(self, features: list[Tensor]) -> list[Tensor]:
-        fine, middle, coarse = (conv(x) for conv, x in zip(self.lateral, features, strict=True))
-        tokens = self.attend(_tokens(coarse), self.position(_cell_centres(coarse)))
-        coarse = tokens.transpose(1, 2).unflatten(2, coarse.shape[2:])
-        middle = self.mix_middle(
-            middle + F.interpolate(coarse, scale_factor=2) + F.max_pool2d(fine, 2)
-        )
-        for block in self.widen:
-            middle = middle + block(middle)
-        return [fine + F.interpolate(middle, scale_factor=2), middle]
-
-
-class EdgeNetwork(nn.Module):
-    def __init__(self, settings: Cafod, classes: int, pretrained: bool = False) -> None:
-        super().__init__()
-        self.queries = settings.queries
-        self.backbone = _backbone(settings, pretrained)
-        if settings.weights is not None:
-            _freeze_first_stage(self.backbone)
-        self.pyramid = Pyramid(self.backbone.feature_info.channels())
-        self.dense_hidden = Conv2dNormActivation(WIDTH, WIDTH)
-        self.dense_class, self.dense_box = nn.Linear(WIDTH, classes), nn.Linear(WIDTH, 4)
-        self.to_query = nn.Linear(WIDTH, WIDTH)
-        self.decoder = nn.ModuleList(
-            DecoderLayer(WIDTH, 2, classes, settings.cfp) for _ in range(2)
-        )
-        nn.init.constant_(self.dense_class.bias, RARE_OBJECT_LOGIT)
-        nn.init.zeros_(self.dense_box.weight)
-        nn.init.constant_(self.dense_box.bias, -2.0)
-
+    @abstractmethod
     def guess(self, pictures: Tensor) -> Guesses:
         """pictures [B, H, W, 3], 8-bit BGR"""
-        rgb = pictures.float().flip(3).permute(0, 3, 1, 2)
-        levels = self.pyramid(self.backbone((rgb - 116) / 58))
-        hidden = self.dense_hidden(levels[1])
-        # Box arithmetic needs more than bfloat16's eight bits.
-        with torch.autocast(pictures.device.type, enabled=False):
-            return self._decode([level.float() for level in levels], hidden.float())
 
-    def _decode(self, levels: list[Tensor], hidden: Tensor) -> Guesses:
-        cells, tokens = _cell_centres(hidden), _tokens(hidden)
-        reach = self.dense_box(tokens).clamp(max=0.5).exp()
-        xyxy = torch.cat([cells - reach[..., :2], cells + reach[..., 2:]], dim=2)
-        dense = Guess(self.dense_class(tokens), xyxy)
+    @abstractmethod
+    def rate_share(self, parameter: str) -> float:
+        """The share of `learning_rate` for a named parameter: pretrained ones need less."""
 
-        # Local peaks go first, so that one large object does not take every query.
-        heat = dense.logits.detach().amax(dim=2).unflatten(1, hidden.shape[2:])[:, None]
-        rank = heat - 2 * (F.max_pool2d(heat, 3, 1, 1) - heat).clamp(max=0.75)
-        chosen = rank.flatten(1).topk(min(self.queries, len(cells)), dim=1).indices
-
-        def pick(values: Tensor) -> Tensor:
-            return values.gather(1, chosen[..., None].expand(-1, -1, values.shape[2]))
-
-        queries, cxcywh = self.to_query(pick(tokens)), box_convert(pick(xyxy), "xyxy", "cxcywh")
-        layers = []
-        for layer in self.decoder:
-            queries, cxcywh, logits = layer(queries, cxcywh.detach(), levels)
-            layers.append(Guess(logits, box_convert(cxcywh, "cxcywh", "xyxy")))
-        return Guesses(cells, dense, layers, pick(dense.logits))
+    def scores(self, guesses: Guesses) -> Tensor:
+        return guesses.layers[-1].logits.sigmoid()
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """A bundle's contract: boxes [B, Q, 4] in the picture's pixels, scores [B, Q, classes]."""
         guesses = self.guess(pictures)
         height, width = pictures.shape[1:3]
-        last = guesses.layers[-1]
-        scores = (last.logits.sigmoid() * guesses.proposal_logits.sigmoid()).sqrt()
-        return last.xyxy * last.xyxy.new_tensor([width, height, width, height]), scores
-
-
-def _backbone(settings: Cafod, pretrained: bool) -> Any:
-    if not timm.is_model(settings.backbone):
-        raise UserError(f"params.yaml: backbone '{settings.backbone}' is not a timm model name.")
-    from_file = settings.weights not in (None, "imagenet")
-    try:
-        return timm.create_model(
-            settings.backbone,
-            features_only=True,
-            out_indices=(-3, -2, -1),
-            pretrained=pretrained and settings.weights is not None,
-            pretrained_cfg_overlay={"file": settings.weights} if from_file else None,
-        )
-    except (OSError, RuntimeError) as error:
-        raise UserError(
-            f"Could not load the '{settings.weights}' weights of {settings.backbone}: {error}\n"
-            f"Without internet, fetch model.safetensors from huggingface.co/timm/"
-            f"{settings.backbone} elsewhere and give its path as `weights` in params.yaml."
-        ) from error
-
-
-def _freeze_first_stage(backbone: Any) -> None:
-    """Pretrained edges need no tuning, and their large maps are a third of a step's cost."""
-    stage = backbone.feature_info.info[-4]["module"].replace(".", "_")
-    names, parameters = zip(*backbone.named_parameters(), strict=True)
-    inside = [i for i, name in enumerate(names) if name.replace(".", "_").startswith(stage)]
-    for parameter in parameters[: max(inside, default=-1) + 1]:
-        parameter.requires_grad_(False)
+        xyxy = guesses.layers[-1].xyxy
+        return xyxy * xyxy.new_tensor([width, height, width, height]), self.scores(guesses)

@@ -1,4 +1,4 @@
-"""CAFOD's training loop. It needs only torch, torchvision, timm, NumPy, SciPy and OpenCV."""
+"""CAFOD's training loop. It needs none of the pipeline's tools, so it runs on a bare image."""
 
 import math
 import time
@@ -12,13 +12,21 @@ from torch import Tensor
 
 from beltwatch.augment.samples import Sample
 from beltwatch.config.schema import Cafod
+from beltwatch.detectors.cafod.edge import EdgeNetwork
 from beltwatch.detectors.cafod.loss import Targets, losses, off_belt_share
-from beltwatch.detectors.cafod.network import EdgeNetwork
+from beltwatch.detectors.cafod.network import QueryNetwork
 from beltwatch.detectors.job import Job, Progress, has_fast_bfloat16, pick_device
 from beltwatch.inference.errors import UserError
 
 LICENCE = "Trained by beltwatch; the backbone's ImageNet weights keep their own licence"
-_BACKBONE_RATE = 0.3  # of the head's: pretrained features need a gentler step
+
+
+def build(settings: Cafod, classes: int, pretrained: bool = False) -> QueryNetwork:
+    if settings.preset == "edge":
+        return EdgeNetwork(settings, classes, pretrained)
+    from beltwatch.detectors.cafod.paper import PaperNetwork  # transformers takes seconds to import
+
+    return PaperNetwork(settings, classes, pretrained)
 
 
 def to_tensors(samples: list[Sample], device: torch.device) -> tuple[Tensor, Targets]:
@@ -51,7 +59,7 @@ class Trainer:
         self.steps_in_all = job.plan.shape[0] * math.ceil(job.plan.shape[1] / settings.batch)
         torch.manual_seed(job.samples.settings.seed)
         classes = len(job.samples.frames.classes)
-        self.network = EdgeNetwork(settings, classes, pretrained=not self.checkpoint.exists())
+        self.network = build(settings, classes, pretrained=not self.checkpoint.exists())
         self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = torch.optim.AdamW(self._parameter_groups(), fused=True)
         self.loader = job.loader(settings.batch, self.device, lambda: self.epoch, list)
@@ -119,8 +127,8 @@ class Trainer:
     def _parameter_groups(self) -> list[dict]:
         groups = defaultdict(list)
         for name, parameter in self.network.named_parameters():
-            rate = _BACKBONE_RATE if name.startswith("backbone") else 1
-            groups[rate, 0.05 if parameter.ndim > 1 else 0].append(parameter)
+            decay = self.network.weight_decay if parameter.ndim > 1 else 0
+            groups[self.network.rate_share(name), decay].append(parameter)
         return [
             {"params": params, "peak_lr": rate * self.settings.learning_rate, "weight_decay": decay}
             for (rate, decay), params in groups.items()
@@ -153,7 +161,7 @@ def train(job: Job, settings: Cafod, weights: Path) -> None:
 
 def load(settings: Cafod, classes: int, weights: Path | None) -> torch.nn.Module:
     """The network as a bundle runs it; untrained without `weights`."""
-    network = EdgeNetwork(settings, classes)
+    network = build(settings, classes)
     if weights:
         network.load_state_dict(torch.load(weights, "cpu", weights_only=True))
     return network.eval()

@@ -1,4 +1,4 @@
-"""Stock Ultralytics models. Only this package imports Ultralytics (AGPL)."""
+"""YOLO models. Only this package imports Ultralytics (AGPL)."""
 
 import atexit
 import os

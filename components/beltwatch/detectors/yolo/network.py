@@ -1,20 +1,27 @@
-"""Builds a stock Ultralytics network, and gives it a bundle's inputs and outputs."""
+"""Builds a YOLO network, and gives it a bundle's inputs and outputs."""
 
 from typing import Any
 
 from torch import Tensor, nn
 from torchvision.ops import box_convert
-from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel, yaml_model_load
+from ultralytics.nn.tasks import BaseModel, DetectionModel, RTDETRDetectionModel, yaml_model_load
 
+from beltwatch.detectors.yolo.light.model import LightModel
 from beltwatch.inference.errors import UserError
 
+_BOXES_AND_MORE = ("Segment", "Pose", "OBB")
 
-def build(architecture: str | dict[str, Any], classes: int) -> DetectionModel:
+
+def build(architecture: str | dict[str, Any], classes: int) -> BaseModel:
     layers = yaml_model_load(architecture) if isinstance(architecture, str) else architecture
-    head = layers["head"][-1][2]
-    if head not in ("Detect", "v10Detect", "RTDETRDecoder"):
-        raise UserError(f"params.yaml: this model's head is {head}. Name a box detector.")
-    kind = RTDETRDetectionModel if head == "RTDETRDecoder" else DetectionModel
+    if "attention" in layers:
+        return LightModel(layers, classes)
+    head = layers["head"][-1]
+    if head[2].startswith(_BOXES_AND_MORE):  # frames are labelled with boxes alone
+        head[2:] = ["Detect", ["nc"]]
+    if head[2] not in ("Detect", "v10Detect", "RTDETRDecoder"):
+        raise UserError(f"params.yaml: this model's head is {head[2]}. Name one that finds boxes.")
+    kind = RTDETRDetectionModel if head[2] == "RTDETRDecoder" else DetectionModel
     return kind(layers, nc=classes, verbose=False)
 
 
@@ -26,7 +33,7 @@ def to_input(pictures: Tensor) -> Tensor:
 class Bundled(nn.Module):
     """Boxes [B, N, 4] in pixels and scores [B, N, classes]; the detector merges overlaps."""
 
-    def __init__(self, model: DetectionModel) -> None:
+    def __init__(self, model: BaseModel) -> None:
         super().__init__()
         self.model = model.float().eval()
 

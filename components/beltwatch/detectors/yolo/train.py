@@ -11,14 +11,15 @@ from torch.utils.data import DataLoader
 from torchvision.ops import box_convert
 from ultralytics.engine.trainer import BaseTrainer
 from ultralytics.models.yolo.detect import DetectionTrainer
-from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils import SETTINGS
 
 from beltwatch.augment.samples import Sample
-from beltwatch.config.schema import Yolo
+from beltwatch.config.schema import LightYolo, Yolo
 from beltwatch.detectors.job import Job, Progress, has_fast_bfloat16, pick_device
+from beltwatch.detectors.yolo.light.model import architecture
 from beltwatch.detectors.yolo.network import Bundled, build, to_input
 from beltwatch.inference.errors import UserError
+from beltwatch.inference.sampling import spread
 
 LICENCE = "AGPL-3.0 (trained with Ultralytics)"
 
@@ -43,8 +44,8 @@ class PlannedTrainer(DetectionTrainer):
     tloss: Any
     metrics: Any
 
-    def __init__(self, job: Job, overrides: dict[str, Any]) -> None:
-        self.job = job
+    def __init__(self, job: Job, settings: Yolo | LightYolo, overrides: dict[str, Any]) -> None:
+        self.job, self.settings = job, settings
         super().__init__(overrides=overrides)
         self.add_callback("on_train_start", PlannedTrainer._start_progress)
         self.add_callback("on_train_batch_end", PlannedTrainer._show_progress)
@@ -59,10 +60,14 @@ class PlannedTrainer(DetectionTrainer):
         return self.job.loader(batch_size, self.device, lambda: self.epoch, collate)
 
     def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Any:
+        if isinstance(self.settings, LightYolo):
+            samples = self.job.samples
+            xyxy = np.vstack([samples.plain(i).xyxy for i in spread(range(len(samples)), 1000)])
+            cfg = architecture(self.settings, xyxy[:, 2:] - xyxy[:, :2])
         model = build(cfg, self.data["nc"])
         if weights:
             model.load(weights, verbose=False)
-        return model
+        return model.to(memory_format=torch.channels_last)  # as the pictures are
 
     def _build_train_pipeline(self) -> None:
         BaseTrainer._build_train_pipeline(self)  # the detection one wants label files
@@ -106,7 +111,7 @@ class PlannedTrainer(DetectionTrainer):
         self.progress.show(self.batches_done / len(self.train_loader) / self.epochs, self._label)
 
 
-def train(job: Job, settings: Yolo, weights: Path) -> None:
+def train(job: Job, settings: Yolo | LightYolo, weights: Path) -> None:
     SETTINGS.update({name: False for name, value in SETTINGS.items() if value is True})
     device, checkpoint = pick_device(), job.checkpoints / "resume.pt"
 
@@ -116,7 +121,7 @@ def train(job: Job, settings: Yolo, weights: Path) -> None:
     overrides = {
         "nbs": settings.batch,  # step on every batch: belt data sets are small
         **settings.ultralytics,
-        "model": settings.model,
+        "model": settings.model if isinstance(settings, Yolo) else "light.yaml",
         "epochs": len(job.plan),
         "batch": settings.batch,
         "imgsz": max(settings.view.size),
@@ -133,18 +138,23 @@ def train(job: Job, settings: Yolo, weights: Path) -> None:
     }
     if not checkpoint.exists() or saved()["epoch"] + 1 < len(job.plan):
         try:
-            PlannedTrainer(job, overrides).train()
+            PlannedTrainer(job, settings, overrides).train()
         except (SyntaxError, FileNotFoundError, ConnectionError) as error:
             raise UserError(f"params.yaml, candidates.{job.name}: {error}") from error
-    model: DetectionModel = saved()["ema"]
+    model = saved()["ema"]
     torch.save({"architecture": model.yaml, "weights": model.state_dict()}, weights)
 
 
-def load(settings: Yolo, classes: int, weights: Path | None) -> torch.nn.Module:
+def load(settings: Yolo | LightYolo, classes: int, weights: Path | None) -> torch.nn.Module:
     """The network as a bundle runs it; untrained without `weights`."""
-    if weights is None:
-        return Bundled(build(str(Path(settings.model).with_suffix(".yaml")), classes)).eval()
-    saved = torch.load(weights, "cpu", weights_only=True)
-    model = build(saved["architecture"], classes)
-    model.load_state_dict(saved["weights"])
+    if weights:
+        saved = torch.load(weights, "cpu", weights_only=True)
+        model = build(saved["architecture"], classes)
+        model.load_state_dict(saved["weights"])
+    elif isinstance(settings, Yolo):
+        model = build(str(Path(settings.model).with_suffix(".yaml")), classes)
+    else:
+        model = build(architecture(settings, np.empty((0, 2))), classes)
+    if isinstance(settings, LightYolo):  # the paper counts parameters with batch norms folded in
+        model.eval().fuse(verbose=False)
     return Bundled(model).eval()

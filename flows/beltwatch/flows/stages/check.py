@@ -9,15 +9,19 @@ from beltwatch.config.workspace import Workspace
 _PICTURES = ["augment", "data.frames", "inference.view", "inference.rails", "inference.geometry"]
 _DETECTOR = ["inference"]
 _SCORING = [f"evaluation.{name}" for name in ("predictions", "matches", "bootstrap", "scores")]
+_SCORING += ["evaluation.tide", "evaluation.diagnosis"]
+_EXPORT = ["detectors.export", "detectors.cost", "detectors.heat", "evaluation.thresholds"]
+_GATE = [f"flows.stages.{name}" for name in ("gate", "publish", "tabulate")]
 # Narrow, so that a change to a report or the service retrains nothing.
 _CODE = {
     "ingest": ["data.ingest", "data.frames", "data.splits", "flows.stages.prepare"],
     "augment": [*_PICTURES, "flows.stages.prepare"],
     "train-cafod": [*_PICTURES, "detectors.cafod", "detectors.job"],
-    "train-yolo": [*_PICTURES, "detectors.yolo", "detectors.job"],
-    "export": [*_DETECTOR, *_SCORING[:2], "detectors.export", "evaluation.thresholds"],
+    "train-yolo": [*_PICTURES, "detectors.yolo.network", "detectors.yolo.train", "detectors.job"],
+    "train-light-yolo": [*_PICTURES, "detectors.yolo", "detectors.job"],
+    "export": [*_DETECTOR, *_SCORING[:2], *_EXPORT],
     "evaluate": [*_DETECTOR, *_SCORING],
-    "gate": ["evaluation", "tracking", "flows.stages.gate"],
+    "gate": ["evaluation", "reporting", "tracking", *_GATE],
     "package": [*_DETECTOR, "edge", "release"],
 }
 
@@ -29,19 +33,22 @@ def _source_hash(names: list[str]) -> str:
         spec = find_spec(f"beltwatch.{package}")  # finds the folder without importing from it
         assert spec and spec.origin
         path = Path(spec.origin).parent.joinpath(*module.split("."))
-        for file in sorted(path.rglob("*.py")) if path.is_dir() else [path.with_suffix(".py")]:
+        inside = sorted([*path.rglob("*.py"), *path.rglob("*.html")])
+        for file in inside or [path.with_suffix(".py")]:
             digest.update(file.read_bytes())
     return digest.hexdigest()
 
 
 def code_hash(stage: str) -> str:
-    from beltwatch.config.schema import Augment, Cafod, Yolo
+    from beltwatch.config.presets import PRESETS
+    from beltwatch.config.schema import Cafod, LightYolo, Yolo
 
-    defaults = {  # DVC sees only the settings that params.yaml spells out
-        "augment": (Augment(), Cafod().view, Cafod().epochs, Yolo().epochs),
-        "train-cafod": (Augment(), Cafod()),
-        "train-yolo": (Augment(), Yolo()),
+    # DVC sees only the settings that params.yaml spells out.
+    defaults: dict[str, object] = {
+        f"train-{stock.detector}": (stock, PRESETS[stock.detector])
+        for stock in (Cafod(), Yolo(), LightYolo())
     }
+    defaults["augment"] = list(defaults.values())
     return hashlib.sha256(f"{_source_hash(_CODE[stage])}{defaults.get(stage)}".encode()).hexdigest()
 
 
@@ -49,11 +56,16 @@ def check(workspace: Workspace) -> None:
     """Runs on every `dvc repro`, so it imports nothing heavy unless something has changed."""
     folder = workspace.local / "code"
     sources = {"config", "flows.stages.check"}.union(*_CODE.values())
+    imported = hashlib.sha256()
+    for file in sorted(workspace.imported.glob("*.json")):
+        imported.update(file.name.encode() + file.read_bytes())
     stamp = _source_hash(sorted(sources)).encode() + workspace.params_file.read_bytes()
+    stamp += imported.digest()
     if (folder / "checked").exists() and (folder / "checked").read_bytes() == stamp:
         return
-    _ = workspace.params
+    # Inputs that a workspace need not have, so that dvc.yaml cannot name them.
+    optional = {"export": repr(workspace.params.output), "gate": imported.hexdigest()}
     folder.mkdir(parents=True, exist_ok=True)
     for stage in _CODE:
-        (folder / stage).write_text(code_hash(stage))
+        (folder / stage).write_text(code_hash(stage) + optional.get(stage, ""))
     (folder / "checked").write_bytes(stamp)

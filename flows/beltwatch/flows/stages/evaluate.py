@@ -1,5 +1,9 @@
 """The stages that read test frames, for the gate alone."""
 
+from dataclasses import replace
+
+import psutil
+
 from beltwatch.config.workspace import Workspace
 from beltwatch.evaluation.predictions import sample_sheet
 from beltwatch.evaluation.scores import score_bundle
@@ -11,8 +15,12 @@ from beltwatch.inference.images import write_image
 
 def evaluate(workspace: Workspace, name: str) -> None:
     work, frames = workspace.work(name), read_set(workspace, "test")
+    before = psutil.Process().memory_info().rss
     detector = Detector(work.bundle, threads=1)
-    write_json(work.scores, score_bundle(detector, frames, workspace.cameras), indent=None)
+    detector.detect([frames.frames[0].read(workspace.cameras)])
+    memory = round((psutil.Process().memory_info().rss - before) / 1e6)
+    scores = score_bundle(detector, frames, workspace.cameras)
+    write_json(work.scores, replace(scores, memory_mb=memory), indent=None)
     write_image(work.detections, sample_sheet(detector, frames, workspace.cameras))
 
 

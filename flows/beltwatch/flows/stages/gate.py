@@ -9,17 +9,30 @@ from filelock import FileLock
 from beltwatch.config.names import unknown_name
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.frames import FrameSet
-from beltwatch.evaluation import report
 from beltwatch.evaluation.gate import Evidence, beats_champion, judge
 from beltwatch.evaluation.report import Outcome
-from beltwatch.evaluation.scores import Group, Scores, score_bundle
+from beltwatch.evaluation.scores import Scores, score_bundle
 from beltwatch.flows.stages.check import code_hash
 from beltwatch.flows.stages.prepare import read_set
-from beltwatch.flows.stages.training_record import Training
-from beltwatch.inference.bundle import Verdict, checksum, read_manifest, write_manifest
+from beltwatch.flows.stages.publish import (
+    imported_entries,
+    log_entry,
+    read_entry,
+    test_data_hash,
+    write_report,
+)
+from beltwatch.inference.bundle import (
+    MANIFEST_FILE,
+    Verdict,
+    read_manifest,
+    write_manifest,
+)
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.files import copy_folder, read_json, replacing_folder, write_json
+from beltwatch.reporting.entry import Entries, Entry
+from beltwatch.reporting.page import Report
+from beltwatch.reporting.tables import camera_table, class_table, cost_table, error_table
 from beltwatch.tracking import registry
 from beltwatch.tracking.runs import Runs
 
@@ -37,7 +50,8 @@ def _gate(workspace: Workspace, names: list[str]) -> None:
             f"params.yaml, gate.critical_classes: {unknown_name(name, test_set.classes)}"
         )
     runs = Runs(workspace)
-    candidates = {name: _evidence(workspace, name) for name in names}
+    entries = {name: read_entry(workspace, name) for name in names}
+    candidates = {name: entry.evidence for name, entry in entries.items()}
     version = registry.champion_version(runs.client)
     champion_bundle = _registered(workspace, version) if version else None
     twins = [
@@ -49,7 +63,7 @@ def _gate(workspace: Workspace, names: list[str]) -> None:
 
     # A candidate with the champion's very weights is the champion, and has nothing to beat.
     verdicts = {n: judge(candidates[n], None if n in twins else champion, rules) for n in names}
-    children = {n: _publish(workspace, runs, n, candidates[n], verdicts[n]) for n in names}
+    children = {n: _publish(runs, n, entries[n], verdicts[n]) for n in names}
     allowed = [name for name in names if verdicts[name].status != "refused"]
     ranked = sorted(allowed, key=lambda name: -candidates[name].worst_map50)
 
@@ -65,13 +79,8 @@ def _gate(workspace: Workspace, names: list[str]) -> None:
         copy_folder(_registered(workspace, version), workspace.champion)
     winner = promoted or next(iter(ranked), None)
     outcome = Outcome(verdicts, winner, bool(promoted), version, runs.parent())
-    shown = candidates | ({"champion": champion} if champion and not twins else {})
-    _report(workspace, runs, outcome, shown)
-
-
-def _evidence(workspace: Workspace, name: str) -> Evidence:
-    work = workspace.work(name)
-    return Evidence(read_json(Scores, work.scores), read_json(dict[str, Group], work.folds))
+    shown = entries | ({"champion": Entry(champion)} if champion and not twins else {})
+    _report(runs, outcome, shown, test_set)
 
 
 def _registered(workspace: Workspace, version: str) -> Path:
@@ -85,7 +94,7 @@ def _is_twin(workspace: Workspace, name: str, champion: Path) -> bool:
 
 def _score_champion(workspace: Workspace, bundle: Path, test_set: FrameSet) -> Evidence:
     """On today's test frames, with today's code."""
-    key = f"{checksum(workspace.frame_set('test'))[:16]}-{code_hash('evaluate')[:16]}"
+    key = f"{test_data_hash(workspace)}-{code_hash('evaluate')[:16]}"
     remembered = bundle.parent / f"scores-{key}.json"
     if not remembered.exists():
         scores = score_bundle(Detector(bundle, threads=1), test_set, workspace.cameras)
@@ -93,49 +102,36 @@ def _score_champion(workspace: Workspace, bundle: Path, test_set: FrameSet) -> E
     return Evidence(read_json(Scores, remembered))
 
 
-def _publish(
-    workspace: Workspace, runs: Runs, name: str, evidence: Evidence, verdict: Verdict
-) -> str:
+def _publish(runs: Runs, name: str, entry: Entry, verdict: Verdict) -> str:
     """Put the judged bundle in models/ and its figures in MLflow. Returns the child run's id."""
-    work = workspace.work(name)
-    manifest = replace(read_manifest(work.bundle), verdict=verdict)
-    with replacing_folder(workspace.models / name) as bundle:
-        shutil.copytree(work.bundle, bundle, dirs_exist_ok=True)
-        write_manifest(bundle, manifest)
-    training = read_json(Training, work.training)
-    run_id = runs.child(name, training.recipe, training.params, training.history)
-    tags = {
-        "verdict": verdict.status,
-        "mlflow.note.content": "\n\n".join([verdict.status.upper(), *verdict.reasons]),
-        "trained_in": training.mlflow_run_id,
-        "test_data_hash": checksum(workspace.frame_set("test"))[:16],
-    }
-    runs.log(run_id, report.metrics(evidence), tags=tags)
-    for artifact in (work.detections, workspace.models / name / "manifest.json"):
-        runs.client.log_artifact(run_id, str(artifact))
-    runs.client.set_terminated(run_id)
+    source, target = runs.workspace.work(name).bundle, runs.workspace.models / name
+    with replacing_folder(target) as bundle:
+        shutil.copytree(source, bundle, dirs_exist_ok=True)
+        write_manifest(bundle, replace(read_manifest(source), verdict=verdict))
+    note = "\n\n".join([verdict.status.upper(), *verdict.reasons])
+    run_id = log_entry(runs, name, entry, {"verdict": verdict.status, "mlflow.note.content": note})
+    runs.client.log_artifact(run_id, str(target / MANIFEST_FILE))
     return run_id
 
 
-def _report(
-    workspace: Workspace, runs: Runs, outcome: Outcome, models: dict[str, Evidence]
-) -> None:
-    page = workspace.reports / "report.md"
-    write_json(
-        workspace.reports / "metrics.json", {n: report.metrics(e) for n, e in models.items()}
-    )
-    page.write_text(report.markdown(outcome, models), encoding="utf-8")
+def _report(runs: Runs, outcome: Outcome, entries: Entries, test_set: FrameSet) -> None:
+    workspace = runs.workspace
+    imported, notes = imported_entries(workspace, test_set)
+    for name, entry in imported.items():
+        log_entry(runs, name, entry, {})
+    entries = entries | imported
+    tables = [camera_table(entries, with_groups=True)]
+    tables += [table(entries) for table in (class_table, error_table, cost_table)]
+    write_report(runs, Report("Gate report", outcome, tables, entries, notes), test_set)
     write_json(workspace.outcome, outcome)
-    status = outcome.verdicts[outcome.winner].status if outcome.winner else "refused"
     tags = {
-        "verdict": status,
+        "verdict": outcome.status,
         "winner": outcome.winner or "none",
         "champion_version": outcome.champion_version or "none",
-        "test_data_hash": checksum(workspace.frame_set("test"))[:16],
         "mlflow.note.content": outcome.text,
     }
     rules = {f"gate.{name}": str(value) for name, value in asdict(workspace.params.gate).items()}
     runs.log(outcome.mlflow_run_id, params=rules, tags=tags)
-    runs.client.log_artifact(outcome.mlflow_run_id, str(page))
     runs.close_parent("FINISHED" if outcome.winner else "FAILED")
-    print(f"\n{report.camera_table(models)}\n\n{outcome.text}\n")
+    print("", camera_table(entries).text, *notes, "", outcome.text, sep="\n")
+    print("Why: reports/report.html\n")

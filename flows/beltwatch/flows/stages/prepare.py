@@ -27,7 +27,8 @@ def ingest(workspace: Workspace) -> None:
 
 
 def augment(workspace: Workspace, name: str) -> None:
-    candidate, settings = workspace.params.candidate(name), workspace.params.augment
+    candidate = workspace.params.candidate(name)
+    settings = candidate.augment
     frames, view, work = read_set(workspace, "train"), candidate.view, workspace.work(name)
     plan = make_plan(frames, settings, view.size, candidate.epochs)
     work.folder.mkdir(parents=True, exist_ok=True)

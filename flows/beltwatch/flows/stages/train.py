@@ -2,8 +2,10 @@
 
 import hashlib
 import shutil
+import time
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +13,31 @@ from beltwatch.augment.plan import make_plan
 from beltwatch.augment.samples import Samples
 from beltwatch.config.workspace import Work, Workspace
 from beltwatch.data.frames import FrameSet
+from beltwatch.detectors.cost import gflops, parameter_count, peak_memory
 from beltwatch.detectors.export import export_onnx
 from beltwatch.detectors.families import family
+from beltwatch.detectors.heat import heat_maps
 from beltwatch.detectors.job import Job
 from beltwatch.evaluation.matches import Matches
 from beltwatch.evaluation.predictions import predict
+from beltwatch.evaluation.records import Anatomy, Training
 from beltwatch.evaluation.scores import Group, score_bundle
 from beltwatch.evaluation.thresholds import pick_thresholds
 from beltwatch.flows.stages.check import code_hash
 from beltwatch.flows.stages.prepare import read_set
-from beltwatch.flows.stages.training_record import Training
-from beltwatch.inference.bundle import MODEL_FILE, Manifest, Verdict, checksum, write_manifest
+from beltwatch.inference.bundle import (
+    MODEL_FILE,
+    Manifest,
+    Verdict,
+    checksum,
+    read_manifest,
+    write_manifest,
+)
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.files import read_json, replacing_folder, write_json
+from beltwatch.inference.images import data_url
+from beltwatch.inference.sampling import spread
 
 
 def train(workspace: Workspace, name: str) -> None:
@@ -35,7 +48,17 @@ def train(workspace: Workspace, name: str) -> None:
 
 def export(workspace: Workspace, name: str) -> None:
     sets = read_set(workspace, "train"), read_set(workspace, "val")
-    _export(workspace, name, *sets, workspace.work(name))
+    work, view = workspace.work(name), workspace.params.candidate(name).view
+    network, pictures = _export(workspace, name, *sets, work)
+    heat = heat_maps(network, np.stack(spread(list(pictures), 4)))
+    anatomy = Anatomy(
+        model_id=read_manifest(work.bundle).model_id,
+        parameters=parameter_count(network),
+        gflops=gflops(network, view),
+        size_mb=round((work.bundle / MODEL_FILE).stat().st_size / 1e6, 1),
+        heat={title: data_url(np.hstack(row)) for title, row in heat.items()},
+    )
+    write_json(work.anatomy, anatomy)
 
 
 def left_out_scores(workspace: Workspace, name: str) -> dict[str, Group]:
@@ -51,7 +74,7 @@ def left_out_scores(workspace: Workspace, name: str) -> dict[str, Group]:
     for camera in train_set.cameras:
         others = [other for other in train_set.cameras if other != camera]
         sets = train_set.of_cameras(others), val_set.of_cameras(others)
-        plan = make_plan(sets[0], workspace.params.augment, candidate.view.size, candidate.epochs)
+        plan = make_plan(sets[0], candidate.augment, candidate.view.size, candidate.epochs)
         work = Work(workspace.local / "left-out" / name)
         checkpoints.append(_train(workspace, name, f"{name} without {camera}", *sets, plan, work))
         _export(workspace, name, *sets, work)
@@ -78,53 +101,53 @@ def _train(
     """Returns the checkpoint folder, which lies outside the outputs because DVC deletes those."""
     from beltwatch.tracking.runs import Runs  # seconds of import that export does not need
 
-    candidate, augment = workspace.params.candidate(name), workspace.params.augment
-    data_hash = _hash(train_set, val_set)
-    recipe = _hash(
-        run_name, candidate, augment, data_hash, code_hash(f"train-{candidate.detector}")
-    )
+    candidate, data_hash = workspace.params.candidate(name), _hash(train_set, val_set)
+    recipe = _hash(run_name, candidate, data_hash, code_hash(f"train-{candidate.detector}"))
     checkpoints = workspace.local / "checkpoints" / f"{name}-{recipe}"
     history_file = checkpoints / "history.json"
     history = read_json(dict[int, dict[str, float]], history_file) if history_file.exists() else {}
     checkpoints.mkdir(parents=True, exist_ok=True)
 
     runs = Runs(workspace)
-    params = asdict(candidate) | {"augment": asdict(augment), "data_hash": data_hash}
+    params = asdict(candidate) | {"data_hash": data_hash}
     params["train_cameras"] = ", ".join(train_set.cameras)
     run_id = runs.child(run_name, recipe, params, history)
+    trainer, last = family(candidate), time.monotonic()
 
     def on_epoch(epoch: int, metrics: dict[str, float]) -> None:
-        history[epoch] = metrics
+        nonlocal last
+        now = time.monotonic()
+        history[epoch], last = metrics | {"epoch_seconds": round(now - last, 2)}, now
         write_json(history_file, history)
-        runs.log(run_id, metrics, epoch)
+        runs.log(run_id, history[epoch], epoch)
 
     samples, validation = (
-        Samples(frames, workspace.cameras, candidate.view, augment)
+        Samples(frames, workspace.cameras, candidate.view, candidate.augment)
         for frames in (train_set, val_set)
     )
     work.trained.mkdir(parents=True, exist_ok=True)
     try:
         job = Job(run_name, samples, plan, validation, checkpoints, on_epoch)
-        family(candidate).train(job, candidate, work.weights)
+        trainer.train(job, candidate, work.weights)
     except Exception as error:
         runs.log(run_id, tags={"error": str(error)})
         runs.client.set_terminated(run_id, "FAILED")
         runs.close_parent("FAILED")
         raise
-    write_json(work.training, Training(recipe, params, run_id, history))
+    write_json(work.training, Training(recipe, params, run_id, history, *peak_memory()))
     runs.client.set_terminated(run_id)
     return checkpoints
 
 
 def _export(
     workspace: Workspace, name: str, train_set: FrameSet, val_set: FrameSet, work: Work
-) -> None:
+) -> tuple[Any, np.ndarray]:
+    """Returns the network, and the validation pictures that its export was checked on."""
     params = workspace.params
     candidate, classes = params.candidate(name), train_set.classes
     network = family(candidate).load(candidate, len(classes), work.weights)
-    samples = Samples(val_set, workspace.cameras, candidate.view, params.augment)
-    spread = np.linspace(0, len(samples) - 1, 8, dtype=int)
-    pictures = np.stack([samples.plain(int(index)).picture for index in spread])
+    samples = Samples(val_set, workspace.cameras, candidate.view, candidate.augment)
+    pictures = np.stack([samples.plain(index).picture for index in spread(range(len(samples)), 8)])
     with replacing_folder(work.bundle) as bundle:
         export_onnx(network, pictures, bundle / MODEL_FILE)
         manifest = Manifest(
@@ -137,8 +160,11 @@ def _export(
             trained_on=train_set.cameras,
             mlflow_run_id=read_json(Training, work.training).mlflow_run_id,
             verdict=Verdict("refused", ["The gate has not judged it yet."]),
+            belt_filter=candidate.belt_filter,
+            measure=params.output.measure,
         )
         write_manifest(bundle, manifest)
         found = predict(Detector(bundle, threads=1), val_set, workspace.cameras)
         best = pick_thresholds(Matches(val_set, found).rankings, params.thresholds.beta)
         write_manifest(bundle, replace(manifest, thresholds={c: best[c] for c in classes}))
+    return network, pictures

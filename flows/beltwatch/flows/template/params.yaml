@@ -28,6 +28,7 @@ augment:
   grey: 0.5
   degrade: 0.5            # blur and noise that grow towards one end
   overlay: 0.15           # burned-in text or glare
+  mosaic: 0.0             # crops of eight frames in one picture
 
 # Any number, under any names. docs/training.md lists every key.
 candidates:
@@ -47,6 +48,9 @@ candidates:
 
 thresholds:
   beta: 1.0               # each class's threshold has the best F-beta on val; above 1 favours recall
+
+output:
+  measure: false          # add each object's centre and size to what the model answers
 
 proof:
   leave_one_camera_out: false  # train once more per training camera, to score it as unseen

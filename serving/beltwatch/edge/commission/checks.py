@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from beltwatch.edge.commission.footage import Footage, spread
+from beltwatch.edge.commission.footage import Footage
 from beltwatch.edge.commission.motion import Motion
 from beltwatch.edge.commission.travel import Travel
 from beltwatch.inference.geometry import polygon_mask, warp_points
 from beltwatch.inference.rails import belt_corners
+from beltwatch.inference.sampling import spread
 from beltwatch.inference.view import View
 
 FEWEST_FRAMES = 20
@@ -34,7 +35,7 @@ class Quality:
 def measure_quality(footage: Footage, motion: Motion, polygon: np.ndarray) -> Quality:
     matrix = _VIEW.matrix(polygon, footage.size)
     on_belt = polygon_mask(warp_points(polygon, matrix), _VIEW.size)
-    frames = (footage.stills[index].decode() for index in spread(len(footage.stills), 40))
+    frames = (still.decode() for still in spread(footage.stills, 40))
     greys = np.stack([cv2.cvtColor(_VIEW.cut(f, matrix), cv2.COLOR_BGR2GRAY) for f in frames])
     sides = np.linalg.norm(
         np.diff(belt_corners(polygon, footage.size)[[0, 1, 2, 3, 0]], axis=0), axis=1

@@ -9,6 +9,7 @@ import numpy as np
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.geometry import Size, size_of
 from beltwatch.inference.images import IMAGE_SUFFIXES, decode_image, find_images, image_size
+from beltwatch.inference.sampling import spread
 
 MOST_FRAMES = 400
 _MOST_PAIRS = 60
@@ -32,15 +33,11 @@ class Footage:
     rate: float | None = None
 
 
-def spread(count: int, most: int) -> list[int]:
-    return np.linspace(0, count - 1, min(count, most), dtype=int).tolist()
-
-
 def read_footage(path: Path) -> Footage:
     if path.is_file() and path.suffix.lower() not in IMAGE_SUFFIXES:
         return _read_video(path)
     paths = find_images(path)
-    paths = [paths[index] for index in spread(len(paths), MOST_FRAMES)]
+    paths = spread(paths, MOST_FRAMES)
     names_repeat = len({file.stem for file in paths}) < len(paths)
     stills, sizes = [], {}
     for file in paths:
@@ -73,4 +70,4 @@ def _read_video(path: Path) -> Footage:
         raise UserError(f"{path}: not a video that can be read. Give an MP4 or a folder of frames.")
     pairs = [(still, stills[at + 1]) for at, still in stills.items() if at + 1 in stills]
     sampled = [still for at, still in stills.items() if at % stride == 0]
-    return Footage(sampled, size, [pairs[i] for i in spread(len(pairs), _MOST_PAIRS)], rate or None)
+    return Footage(sampled, size, spread(pairs, _MOST_PAIRS), rate or None)

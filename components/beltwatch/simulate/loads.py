@@ -1,0 +1,48 @@
+"""What lies on a simulated belt: a strip of texture, and the outline of each thing to find."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from beltwatch.inference.geometry import box_overlaps, enclose
+from beltwatch.simulate.things import OBJECTS, gangue, lump
+
+STRETCH = (480, 320)  # the length and the width of belt that a camera sees, in texture pixels
+BELT_WIDTH_MM = 800
+Strip = tuple[np.ndarray, list[tuple[str, np.ndarray]]]
+Load = Callable[[int, np.random.Generator], Strip]  # of a length
+
+
+def coal_with_objects(length: int, rng: np.random.Generator, objects_in_view: float = 1.6) -> Strip:
+    width = STRETCH[1]
+    canvas = cv2.cvtColor(rng.integers(30, 52, (width, length), np.uint8), cv2.COLOR_GRAY2BGR)
+    count = int(length * rng.uniform(0.9, 1.4))
+    centres = np.c_[rng.uniform(0, length, count), rng.beta(1.4, 1.4, count) * width]
+    for centre, radius in zip(centres, 3 + 12 * rng.random(count) ** 2, strict=True):
+        lump(canvas, centre, radius, rng)
+    objects: list[tuple[str, np.ndarray]] = []
+    taken = np.empty((0, 4))
+    for _ in range(rng.poisson(1.4 * objects_in_view * length / STRETCH[0])):
+        centre, label = rng.uniform((0, 60), (length, width - 60)), str(rng.choice(list(OBJECTS)))
+        if not box_overlaps(np.r_[centre - 45, centre + 45][None], taken).any():
+            objects.append((label, OBJECTS[label](canvas, centre, rng)))
+            taken = np.vstack([taken, enclose(objects[-1][1])])
+    return canvas, objects
+
+
+def coal_and_gangue(length: int, rng: np.random.Generator) -> Strip:
+    """One layer of lumps from 25 to 110 mm, as a sorter's feeder spreads them. Neighbours touch."""
+    width = STRETCH[1]
+    wear = cv2.resize(rng.uniform(70, 100, (8, 3)), (length, width))
+    canvas = (rng.normal(wear, 4)[..., None] * [0.97, 1, 0.9]).astype(np.uint8)
+    for speck in rng.integers((length, width), size=(length // 2, 2)).tolist():
+        cv2.circle(canvas, speck, int(rng.integers(2)), (rng.uniform(30, 110),) * 3, -1)
+    lumps, taken = [], np.empty((0, 3))
+    for radius in 6 + 18 * rng.random(int(length * rng.uniform(0.08, 0.2))) ** 2:
+        centre = rng.uniform((0, 12 + radius), (length, width - 12 - radius))
+        if (np.linalg.norm(taken[:, :2] - centre, axis=1) > 0.85 * (taken[:, 2] + radius)).all():
+            label, draw = ("coal", lump) if rng.random() < 0.6 else ("gangue", gangue)
+            lumps.append((label, draw(canvas, centre, radius, rng)))
+            taken = np.vstack([taken, [*centre, radius]])
+    return canvas, lumps

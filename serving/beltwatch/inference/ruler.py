@@ -1,0 +1,42 @@
+"""Turns pixels into millimetres on the belt."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from beltwatch.inference.errors import UserError
+from beltwatch.inference.geometry import UNIT_SQUARE, Size, homography
+from beltwatch.inference.rails import belt_corners
+
+_MOST_TAPER = 0.05
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """The real size of what the belt polygon covers."""
+
+    width_mm: float
+    length_mm: float | None = None
+
+    @classmethod
+    def given(cls, width_mm: float | None, length_mm: float | None) -> "Ruler | None":
+        if length_mm and not width_mm:
+            raise UserError("the belt's length is given without its width. Give both.")
+        return cls(width_mm, length_mm) if width_mm else None
+
+    def matrix(self, polygon: np.ndarray, size: Size) -> np.ndarray:
+        """From the frame's pixels to millimetres along the belt and across it."""
+        corners = belt_corners(polygon, size)
+        if self.length_mm:
+            return homography(corners, UNIT_SQUARE * (self.length_mm, self.width_mm))
+        along = corners[1] - corners[0] + corners[2] - corners[3]
+        turn = np.array([along, [-along[1], along[0]]]) / np.linalg.norm(along)
+        level = (corners - corners[0]) @ turn.T
+        level[:, 1] *= np.sign(level[3, 1])
+        widths = level[[3, 2], 1] - level[[0, 1], 1]
+        if np.ptp(widths) > _MOST_TAPER * widths.mean():
+            raise UserError(
+                "the belt narrows in the picture, so its width alone gives no scale. Also give "
+                "the length of belt that the polygon covers."
+            )
+        return homography(corners, level * self.width_mm / widths.mean())
