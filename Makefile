@@ -23,7 +23,7 @@ test: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --durations 15
 
 benchmark: $(READY)
 	$(BIN)/python benchmarks/three_cameras.py $(DATA) build/benchmark

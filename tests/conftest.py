@@ -1,21 +1,35 @@
+import contextlib
 import json
+import multiprocessing
 import os
+import re
+import shutil
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import cv2
+import httpx
 import numpy as np
+import psutil
 import pytest
+from filelock import FileLock
 from hypothesis import settings
+from mlflow import MlflowClient
+from playwright.sync_api import sync_playwright
 
 from beltwatch.cli.quiet import keep_quiet
 from beltwatch.data.frames import FrameSet
 from beltwatch.data.ingest import ingest
 from beltwatch.flows.programs import environment
+from beltwatch.flows.services import free_port
+from beltwatch.flows.walkthrough import wait_until_ready
 from beltwatch.simulate.cameras import write_cameras
 
 keep_quiet()
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and torch's threads would fight
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -37,6 +51,35 @@ def call(folder, *command, status=0):
     return done.stdout
 
 
+@contextlib.contextmanager
+def running(folder, *command, **env):
+    port = free_port(0)
+    words = [*map(str, command), "--port", str(port)]
+    server = psutil.Popen(words, cwd=folder, env=environment(**env), stdout=subprocess.DEVNULL)
+    try:
+        wait_until_ready(server, f"http://127.0.0.1:{port}")
+        listening = [c.laddr.ip for c in server.net_connections() if c.status == "LISTEN"]
+        assert set(listening) == {"127.0.0.1"}
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
+            yield http
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def client_of(workspace):
+    return MlflowClient(f"sqlite:///{workspace}/mlflow.db")
+
+
+def runs_of(workspace):
+    client = client_of(workspace)
+    return client.search_runs([client.get_experiment_by_name("beltwatch").experiment_id])
+
+
+def stages_run(output):
+    return set(re.findall(r"Running stage '(\S+)'", output)) - {"check"}
+
+
 def load(path):
     return json.loads(Path(path).read_text())
 
@@ -52,10 +95,52 @@ def private_bento_store(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def simulated(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("simulated")
-    list(write_cameras(folder, 200))
-    return folder
+def made_once(tmp_path_factory):
+    """A folder that `make` fills for all of pytest's processes together."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def folder_of(name, make):
+        folder, done = shared / name, shared / f"{name}.done"
+        with FileLock(shared / f"{name}.lock"):
+            if not done.exists():
+                folder.mkdir()
+                make(folder)
+                done.touch()
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def simulated(made_once):
+    return made_once("simulated", lambda folder: list(write_cameras(folder, 200)))
+
+
+@pytest.fixture(scope="session")
+def elsewhere():
+    """Another process, for what imports Ultralytics: it patches torch and Pillow."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield pool
+
+
+@pytest.fixture
+def page():
+    """A Chromium tab that fails the test on a script error or a request to another host."""
+    faults = []
+
+    def check(request):
+        if urlsplit(request.url).hostname not in (None, "127.0.0.1"):
+            faults.append(request.url)
+
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium") or shutil.which("chromium-browser")
+        assert path, "These tests need Chromium: apt install chromium"
+        tab = playwright.chromium.launch(executable_path=path).new_page()
+        tab.on("request", check)
+        tab.on("pageerror", faults.append)
+        yield tab
+    assert not faults
 
 
 @pytest.fixture(scope="session")
@@ -72,11 +157,19 @@ def stored(simulated, tmp_path_factory) -> tuple[FrameSet, Path]:
 
 
 @pytest.fixture(scope="session")
-def trained(simulated, tmp_path_factory):
+def trained(simulated, made_once):
     """A workspace after one `dvc repro`. Tests that change it work on a copy."""
+    return made_once("workspace", lambda folder: _train(folder, simulated))
+
+
+@pytest.fixture
+def workspace(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "a copy")
+
+
+def _train(folder, simulated):
     from beltwatch.config.params import editing_params
 
-    folder = tmp_path_factory.mktemp("workspace")
     call(folder, "beltwatch", "init", ".")
     for camera in ("overhead", "incline", "night"):
         call(folder, "beltwatch", "add", camera, simulated / camera)
@@ -85,4 +178,3 @@ def trained(simulated, tmp_path_factory):
         params["candidates"]["yolo"].update(epochs=1, view={"width": 96, "height": 64})
         params["gate"].update(min_map50=0.3, max_latency_ms=60_000)
     (folder / "first-run.log").write_text(call(folder, "dvc", "repro"))
-    return folder

@@ -1,5 +1,6 @@
 """The main job through real DVC, MLflow, Prefect and BentoML."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -7,38 +8,18 @@ import time
 
 import mlflow
 import psutil
-import pytest
-from mlflow import MlflowClient
 
 from beltwatch.config.params import editing_params
 from beltwatch.flows.programs import environment
 from beltwatch.flows.services import free_port
 from beltwatch.inference.images import read_image
-from conftest import call, load
+from conftest import call, client_of, load, runs_of, stages_run
 
 TINY = {"detector": "cafod", "epochs": 1, "view": {"width": 96, "height": 64}}
 
 
-@pytest.fixture
-def workspace(trained, tmp_path):
-    return shutil.copytree(trained, tmp_path / "a copy")
-
-
-def client_of(workspace):
-    return MlflowClient(f"sqlite:///{workspace}/mlflow.db")
-
-
-def runs_of(workspace):
-    client = client_of(workspace)
-    return client.search_runs([client.get_experiment_by_name("beltwatch").experiment_id])
-
-
 def champion_version(workspace):
     return int(client_of(workspace).get_model_version_by_alias("beltwatch", "champion").version)
-
-
-def stages_run(output):
-    return set(re.findall(r"Running stage '(\S+)'", output)) - {"check"}
 
 
 def test_the_winner_is_champion_and_the_loser_says_why(trained):
@@ -122,6 +103,19 @@ def test_flows_share_the_cache_and_report_refusals_and_failures(workspace, train
         output = deployment("train-all")
         assert ": epoch " not in output and "Packaged the champion" in output
         assert stages_run(call(workspace, "dvc", "repro")) == set()
+        assert champion_version(workspace) == 1
+
+        changes = '["epochs=1", "view.width=64", "view.height=64"]'
+        output = deployment(
+            "study", "-p", "name=ablation", "-p", 'only=["B"]', "-p", f"changes={changes}"
+        )
+        assert "B: epoch 1/1" in output and "Cls + Loc" in output
+        sets = [f"--set={change}" for change in json.loads(changes)]
+        output = call(workspace, "beltwatch", "study", "ablation", "--only", "B", *sets)
+        assert stages_run(output) == set() and re.search(r"\| B +\| yes +\| +\|", output)
+        parent, child = sorted(runs_of(workspace)[:2], key=lambda run: run.info.start_time)
+        assert parent.info.run_name.startswith("study ablation") and child.info.run_name == "B"
+        assert {"map50/pooled", "tide_loc/pooled", "gflops"} <= set(child.data.metrics)
         assert champion_version(workspace) == 1
 
         frames = f"frames={simulated / 'night.mp4'}"

@@ -1,41 +1,18 @@
 """predict, serve and the Bento, on a trained bundle."""
 
-import contextlib
 import json
 import shutil
 import struct
-import subprocess
 import zlib
 
 import cv2
-import httpx
 import numpy as np
-import psutil
 import pytest
 
-from beltwatch.flows.programs import environment
-from beltwatch.flows.services import free_port
-from beltwatch.flows.walkthrough import wait_until_ready
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.images import read_image
-from conftest import call, load
-
-
-@contextlib.contextmanager
-def running(folder, *command, **env):
-    port = free_port(0)
-    words = [*map(str, command), "--port", str(port)]
-    server = psutil.Popen(words, cwd=folder, env=environment(**env), stdout=subprocess.DEVNULL)
-    try:
-        wait_until_ready(server, f"http://127.0.0.1:{port}")
-        listening = [c.laddr.ip for c in server.net_connections() if c.status == "LISTEN"]
-        assert set(listening) == {"127.0.0.1"}
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
-            yield http
-    finally:
-        server.terminate()
-        server.wait()
+from conftest import call, load, running
 
 
 @pytest.fixture(scope="module")
@@ -183,4 +160,8 @@ def test_score_agrees_with_the_gate(trained, night):
 def test_models_lists_sizes(tmp_path):
     models = {m["name"]: m for m in json.loads(call(tmp_path, "beltwatch", "models", "--json"))}
     assert 8e6 < models["cafod"]["parameters"] < 10e6
+    assert round(models["cafod-paper"]["parameters"] / 1e6) == 40
+    yolov5s, light = models["yolov5s"], models["light-yolo"]
+    assert (round(yolov5s["parameters"] / 1e6, 2), round(yolov5s["gflops"], 1)) == (7.02, 15.8)
+    assert [light["parameters"], light["gflops"]] == pytest.approx([1.91e6, 7.2], rel=0.1)
     assert 0 < models["yolo26n"]["gflops"] < models["yolov8n"]["gflops"]

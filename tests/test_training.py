@@ -1,8 +1,7 @@
 """One contract for every family: train, resume, export. Each runs in a process of its own,
 because importing Ultralytics patches torch and Pillow."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,14 +9,18 @@ import torch
 
 from beltwatch.augment.plan import make_plan
 from beltwatch.augment.samples import Samples
+from beltwatch.config.params import candidate_from
 from beltwatch.config.schema import Augment, Cafod, Yolo
 from beltwatch.detectors.export import check_onnx, export_onnx
 from beltwatch.detectors.families import family
+from beltwatch.detectors.heat import heat_maps
 from beltwatch.detectors.job import Job
+from beltwatch.inference.detector import open_session
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.view import View
 
 VIEW = View(width=96, height=64)
+TINY_VIEW = {"width": 96, "height": 64}
 SMALL = Cafod(view=VIEW, weights=None)
 
 
@@ -26,7 +29,7 @@ class StopError(Exception):
 
 
 def train(stored, settings, folder, stop_in=None, epochs=2):
-    samples, epochs_seen = Samples(*stored, settings.view, Augment()), []
+    samples, epochs_seen = Samples(*stored, settings.view, settings.augment), []
 
     def on_epoch(epoch, metrics):
         if epoch == stop_in:
@@ -34,7 +37,7 @@ def train(stored, settings, folder, stop_in=None, epochs=2):
         assert np.isfinite([metrics["train/loss"], metrics["val/loss"]]).all()
         epochs_seen.append(epoch)
 
-    plan = make_plan(stored[0], Augment(), settings.view.size, epochs)
+    plan = make_plan(stored[0], settings.augment, settings.view.size, epochs)
     job = Job("test", samples, plan, samples, folder / "checkpoints", on_epoch)
     family(settings).train(job, settings, folder / "weights.pt")
     return epochs_seen
@@ -53,18 +56,12 @@ def interrupt_resume_and_export(stored, settings, folder):
     return resumed, once_done
 
 
-@pytest.fixture(scope="module")
-def elsewhere():
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        yield pool
-
-
 @pytest.mark.parametrize(
     "settings",
     [
         Cafod(view=View("frame", 96, 96), weights=None, cfp=False, cbal=False, vfl=False),
         Yolo(view=VIEW),
-        Yolo(view=VIEW, model="yolov8n.yaml"),
+        candidate_from({"detector": "light-yolo", "view": TINY_VIEW}),
     ],
 )
 def test_training_resumes_and_exports(stored, settings, tmp_path, elsewhere):
@@ -72,6 +69,45 @@ def test_training_resumes_and_exports(stored, settings, tmp_path, elsewhere):
         [2],
         [],
     )
+
+
+PAPER = {"detector": "cafod", "preset": "paper", "queries": 20}
+LIGHT = {"detector": "light-yolo"}
+NO_MODULES = dict.fromkeys(["mvda", "cfp", "cbal", "vfl"], False)
+VARIANTS = {
+    "edge": {"detector": "cafod"},
+    "edge, none of ours": {"detector": "cafod", "one_to_many": False, "dense_score": False},
+    "paper": PAPER,
+    "paper, switched": PAPER
+    | NO_MODULES
+    | {"one_to_many": True, "backbone": "resnet18", "weights": None},
+    "yolov5s": LIGHT | {"preset": "yolov5s", "fit_anchors": False},
+    **{f"scheme {n}": LIGHT | {"scheme": n, "attention": None} for n in range(1, 16)},
+    **{name: LIGHT | {"attention": name} for name in ("eca", "ca", "cbam", "gam")},
+    "yolov8n-seg": {"detector": "yolo", "model": "yolov8n-seg.yaml"},
+}
+
+
+def step_and_export(stored, settings, folder):
+    """Returns the heat maps' titles."""
+    few = replace(stored[0], frames=stored[0].frames[:4]), stored[1]
+    train(few, settings, folder, epochs=1)
+    network = family(settings).load(settings, len(few[0].classes), folder / "weights.pt")
+    pictures = views(stored, settings.view)
+    export_onnx(network, pictures, folder / "model.onnx")  # fails unless ONNX gives the same boxes
+    return list(heat_maps(network, pictures[:1]))
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_every_variant_trains_and_exports_the_same_boxes(stored, name, tmp_path, elsewhere):
+    settings = candidate_from(VARIANTS[name] | {"view": TINY_VIEW, "batch": 2})
+    titles = elsewhere.submit(step_and_export, stored, settings, tmp_path).result()
+    boxes, scores = open_session(tmp_path / "model.onnx").run(
+        None, {"pictures": views(stored, VIEW)}
+    )
+    assert boxes.shape == (8, scores.shape[1], 4) and scores.shape[2] == len(stored[0].classes)
+    assert np.isfinite(boxes).all() and 0 <= scores.min() < scores.max() <= 1
+    assert ("Grad-CAM with CFP" if getattr(settings, "cfp", False) else "Grad-CAM") in titles
 
 
 def test_a_resumed_training_ends_where_an_unbroken_one_does(stored, tmp_path):
