@@ -16,7 +16,7 @@ def frelu_of_a_small_map():
     from beltwatch.detectors.yolo.light.blocks import FReLU
 
     frelu = FReLU(1).eval()
-    frelu.funnel.bn.eps = 1e-12
+    frelu.funnel.bn = torch.nn.Identity()
     frelu.funnel.conv.weight.data = torch.tensor([[[[0.0, 0, 0], [1, 0, -1], [0, 2, 0]]]])
     return frelu(torch.tensor([[[[1.0, -2], [3, -4]]]])).flatten().tolist()
 

@@ -17,14 +17,14 @@ from beltwatch.inference.errors import UserError
 
 
 class Walkthrough:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, template: str = "foreign-objects") -> None:
         """Starts from nothing, in place of what an earlier walkthrough left in `folder`."""
         self.folder = folder.absolute()
         if (self.folder / "params.yaml").exists():
             run(self.folder, "beltwatch", "down")
             shutil.rmtree(self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.do("beltwatch", "init", ".")
+        self.do("beltwatch", "init", ".", "--template", template)
 
     def start(self, *command: str | Path) -> subprocess.Popen:
         words = [str(word) for word in command]

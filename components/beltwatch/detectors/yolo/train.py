@@ -92,6 +92,15 @@ class PlannedTrainer(DetectionTrainer):
         self.progress.show((self.epoch + 1) / self.epochs, f"{self._label}, loss {total:.3f}", True)
         return True
 
+    def _handle_nan_recovery(self, epoch: int) -> bool:
+        """Ultralytics would repeat the epoch, and the plan would repeat the cause."""
+        if not np.isfinite([float(value) for value in self.tloss.values()]).all():
+            raise UserError(
+                f"{self.job.name}: the loss is not a number in epoch {epoch + 1}. "
+                "In params.yaml, give it a lower `ultralytics: {lr0: ...}` and name its optimizer."
+            )
+        return False
+
     def final_eval(self) -> None:
         """Nothing: the evaluate stage scores the bundle."""
 

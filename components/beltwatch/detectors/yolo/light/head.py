@@ -58,7 +58,10 @@ class AnchorHead(nn.Module):
         truth = batch["bboxes"] * batch["bboxes"].new_tensor([width, height, width, height])
         box = present = kind = heads[0].new_zeros(())
         for raw, anchors, stride in zip(heads, self.anchors, self.strides, strict=True):
-            objects, anchor, cells = assign(truth, anchors, stride, (raw.shape[2], raw.shape[1]))
+            # Lumps smaller than a cell would share it, and teach it to answer between them.
+            least = 0 if stride == self.strides[0] else stride
+            grid = (raw.shape[2], raw.shape[1])
+            objects, anchor, cells = assign(truth, anchors, stride, grid, least)
             at = (batch["batch_idx"].long()[objects], cells[:, 1], cells[:, 0], anchor)
             wanted = torch.zeros_like(raw[..., 4])
             if len(objects):
@@ -72,11 +75,11 @@ class AnchorHead(nn.Module):
             missed = F.binary_cross_entropy_with_logits(raw[..., 4], wanted)
             present = present + _OBJECT_WEIGHT[stride] * missed
         share = 3 / len(heads)
-        return {"box": 0.05 * share * box, "object": share * present, "class": 0.1 * share * kind}
+        return {"box": 0.2 * share * box, "object": share * present, "class": 0.1 * share * kind}
 
 
 def assign(
-    truth: Tensor, anchors: Tensor, stride: int, grid: tuple[int, int]
+    truth: Tensor, anchors: Tensor, stride: int, grid: tuple[int, int], least_size: float = 0
 ) -> tuple[Tensor, Tensor, Tensor]:
     """An object trains each anchor within reach, in its own cell and the two nearest beside it.
 
@@ -84,6 +87,7 @@ def assign(
     """
     ratios = truth[:, None, 2:] / anchors
     fits = torch.maximum(ratios, 1 / ratios).amax(dim=2) < _REACH  # [N, anchors]
+    fits &= truth[:, 2:].amax(dim=1, keepdim=True) >= least_size
     centres = truth[:, :2] / stride
     towards = torch.where(centres.frac() < 0.5, -1, 1)
     steps = towards[:, None] * torch.tensor([[0, 0], [1, 0], [0, 1]], device=truth.device)
