@@ -6,9 +6,9 @@ import pytest
 from beltwatch.config import schema
 from beltwatch.config.params import candidate_from, check_params, load_params
 from beltwatch.config.studies import STUDIES
-from beltwatch.config.yaml_file import parse_yaml
 from beltwatch.flows.setup import TEMPLATE
 from beltwatch.inference.errors import UserError
+from beltwatch.inference.yaml_file import parse_yaml
 
 CHECKOUT = Path(__file__).parents[1]
 

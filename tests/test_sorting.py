@@ -40,7 +40,7 @@ def test_both_papers_models_pass_through_the_gate_and_the_service(tmp_path):
     call(tmp_path, "beltwatch", "simulate", "frames", "--template", "sorting", "--frames", "16")
     call(tmp_path, "beltwatch", "init", ".", "--template", "sorting")
     call(tmp_path, "beltwatch", "add", "sorter", "frames/sorter")
-    small = {"epochs": 1, "view": {"width": 96, "height": 64}}
+    small = {"epochs": 1, "view": {"width": 96, "height": 96}}
     with editing_params(tmp_path / "params.yaml") as params:
         params["candidates"]["light-yolo"].update(small)
         params["candidates"]["paper"] = {"detector": "cafod", "preset": "paper", "batch": 8} | small

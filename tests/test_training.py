@@ -71,7 +71,7 @@ def test_training_resumes_and_exports(stored, settings, tmp_path, elsewhere):
     )
 
 
-PAPER = {"detector": "cafod", "preset": "paper", "queries": 20}
+PAPER = {"detector": "cafod", "preset": "paper", "queries": 20, "view": {"width": 96, "height": 96}}
 LIGHT = {"detector": "light-yolo"}
 NO_MODULES = dict.fromkeys(["mvda", "cfp", "cbal", "vfl"], False)
 VARIANTS = {
@@ -100,10 +100,10 @@ def step_and_export(stored, settings, folder):
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_every_variant_trains_and_exports_the_same_boxes(stored, name, tmp_path, elsewhere):
-    settings = candidate_from(VARIANTS[name] | {"view": TINY_VIEW, "batch": 2})
+    settings = candidate_from({"view": TINY_VIEW, "batch": 2} | VARIANTS[name])
     titles = elsewhere.submit(step_and_export, stored, settings, tmp_path).result()
     boxes, scores = open_session(tmp_path / "model.onnx").run(
-        None, {"pictures": views(stored, VIEW)}
+        None, {"pictures": views(stored, settings.view)}
     )
     assert boxes.shape == (8, scores.shape[1], 4) and scores.shape[2] == len(stored[0].classes)
     assert np.isfinite(boxes).all() and 0 <= scores.min() < scores.max() <= 1

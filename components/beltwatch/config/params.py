@@ -9,13 +9,12 @@ from typing import Annotated, Any, ClassVar, Literal, get_type_hints
 
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import CommentedMap
 
 from beltwatch.config import schema
-from beltwatch.config.names import check_model_name, unknown_name
 from beltwatch.config.presets import with_preset
-from beltwatch.config.yaml_file import parse_yaml, write_yaml
 from beltwatch.inference.errors import UserError, list_of
+from beltwatch.inference.names import check_model_name, unknown_name
+from beltwatch.inference.yaml_file import parse_yaml, place_of, write_yaml
 
 _DETECTORS = {"cafod": schema.Cafod, "yolo": schema.Yolo, "light-yolo": schema.LightYolo}
 _Candidate = Annotated[schema.Candidate, Field(discriminator="detector")]
@@ -83,14 +82,7 @@ def _explain(fault: ErrorDetails, content: Any) -> str:
         message = unknown_name(str(keys[-1]), (f.name for f in dataclasses.fields(section)))
     elif fault["type"] == "union_tag_not_found":
         message = f"needs `detector`: one of {', '.join(_DETECTORS)}"
-    place = ".".join(map(str, keys)) or "top"
-    if not isinstance(content, CommentedMap):
-        return f"{place}: {message}"
-    line = 0
-    for key in keys:
-        if isinstance(content, CommentedMap) and key in content:
-            line, content = (content.lc.data.get(key) or [line])[0], content[key]
-    return f"line {line + 1}, {place}: {message}"
+    return f"{place_of(keys, content)}: {message}"
 
 
 @contextmanager

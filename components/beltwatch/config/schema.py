@@ -80,6 +80,8 @@ class Cafod(_Candidate):
     def __post_init__(self) -> None:
         if self.preset == "paper" and self.dense_score:
             raise ValueError("preset paper has no dense head: take dense_score out")
+        if self.preset == "paper" and min(self.view.size) < 96:  # one row of cells exports wrongly
+            raise ValueError("preset paper needs a view of at least 96 pixels a side")
         if not self.mvda:
             object.__setattr__(self, "augment", replace(self.augment, mvda=Mvda(strength=0)))
 
@@ -132,6 +134,8 @@ class Gate(_Section):
     min_critical_recall: float = _within(0.5, 0, 1)
     max_latency_ms: float = _within(150.0, 0)
     max_regression: float = _within(0.0, 0, 1)
+    max_missed_share: float = _within(0.05, 0, 1)
+    max_false_alarms_per_hour: float = _within(1.0, 0)
 
 
 @dataclass(frozen=True)

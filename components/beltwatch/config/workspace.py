@@ -41,6 +41,7 @@ class Workspace:
         self.study = self.root.name if is_study else None
         self.home = self.root.parents[1] if is_study else self.root
         self.studies = self.home / "studies"
+        self.clips = self.home / "clips"
         self.imported = self.home / "imported"
         self.params_file = self.root / "params.yaml"
         self.cameras = self.home / "cameras"

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from beltwatch.config.names import unknown_name
 from beltwatch.data.frames import (
     SPLITS,
     Frame,
@@ -17,6 +16,7 @@ from beltwatch.data.splits import split_of
 from beltwatch.data.store import camera_names, read_camera
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.images import natural_key
+from beltwatch.inference.names import unknown_name
 
 
 def ingest(cameras_folder: Path, train_cameras: list[str]) -> dict[SplitName, FrameSet]:

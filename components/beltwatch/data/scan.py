@@ -58,8 +58,8 @@ def scan(path: Path) -> Source:
             raise UserError(f"{path}: labels no image. Give a folder, a COCO file or a CSV file.")
     if unchecked := sum(frame.model_labelled for frame in source.frames):
         source.notes.append(
-            f"{unchecked} frames still hold a model's own proposals. They can train a model but "
-            "never judge one; check and save them in LabelMe to change that."
+            f"{unchecked} frames hold a model's own proposals or come from a site's console. They "
+            "can train a model but never judge one. A proposal saved in LabelMe counts as a label."
         )
     return source
 

@@ -17,6 +17,7 @@ from beltwatch.data.splits import assign_splits
 from beltwatch.inference.belt import Belt, polygon_in
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.files import read_versioned, write_json
+from beltwatch.inference.names import CAMERA_NAME
 
 FORMAT_VERSION = 1
 CAMERA_FILE = "camera.json"
@@ -40,12 +41,16 @@ def camera_names(cameras: Path) -> list[str]:
     return sorted(path.stem for path in cameras.glob("*.dvc"))
 
 
+def check_camera_name(name: str) -> None:
+    if not re.fullmatch(CAMERA_NAME, name):
+        raise UserError(f"'{name}': a camera's name has at most 64 letters, digits, _ and -.")
+
+
 def add_frames(
     cameras: Path, name: str, source: Source, belt: Belt | None, shares: Split
 ) -> Camera:
     """Add new frames, and new labels for known ones. Nothing stored is removed or moved."""
-    if not re.fullmatch(r"\w[\w-]{0,63}", name):
-        raise UserError(f"'{name}': a camera's name has at most 64 letters, digits, _ and -.")
+    check_camera_name(name)
     folder = cameras / name
     known = (folder / CAMERA_FILE).exists() or name in camera_names(cameras)
     camera = read_camera(folder) if known else Camera()

@@ -75,6 +75,17 @@ def broken_floors(evidence: Evidence, rules: Gate) -> list[str]:
         ]
         if not recalls:
             reasons.append(f"gate.min_critical_recall: no camera's test frames hold any {name}.")
+    for camera, counts in evidence.scores.alarms.items():
+        if (counts.missed_share or 0) > rules.max_missed_share:
+            reasons.append(
+                f"gate.max_missed_share: camera {camera} gave no alarm for {counts.missed} of "
+                f"{counts.objects} objects, above {rules.max_missed_share:.1%}."
+            )
+        if counts.false_per_hour > rules.max_false_alarms_per_hour:
+            reasons.append(
+                f"gate.max_false_alarms_per_hour: camera {camera} gave {counts.false} in "
+                f"{counts.seconds / 60:.1f} minutes, above {rules.max_false_alarms_per_hour:g}/h."
+            )
     if (evidence.scores.latency_ms or 0) > rules.max_latency_ms:
         reasons.append(
             f"gate.max_latency_ms: a frame takes {evidence.scores.latency_ms:.1f} ms, "

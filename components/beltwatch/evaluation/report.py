@@ -63,6 +63,10 @@ def metrics(evidence: Evidence) -> dict[str, float]:
             flat |= {f"tide_{kind}/{scope}": cost for kind, cost in why.errors.items()}
             if why.off_belt_share is not None:
                 flat[f"off_belt_share/{scope}"] = why.off_belt_share
+    for camera, counts in scores.alarms.items():
+        flat[f"false_alarms_per_hour/camera/{_safe(camera)}"] = round(counts.false_per_hour, 2)
+        if counts.missed_share is not None:
+            flat[f"missed_share/camera/{_safe(camera)}"] = round(counts.missed_share, 4)
     return dict(sorted(flat.items()))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from beltwatch.data.frames import FrameSet
+from beltwatch.evaluation.alarms import AlarmCounts
 from beltwatch.evaluation.bootstrap import interval, resampled_map50, resampling_units
 from beltwatch.evaluation.diagnosis import Diagnosis, Examiner, Mistake
 from beltwatch.evaluation.matches import Matches
@@ -48,6 +49,7 @@ class Scores:
     latency_ms: float | None  # None for another tool's predictions
     mistakes: list[Mistake] = field(default_factory=list, repr=False)
     memory_mb: float | None = None  # what loading and running the bundle adds to a process
+    alarms: dict[str, AlarmCounts] = field(default_factory=dict)  # by camera, on its clips
 
 
 def score_bundle(detector: Detector, frames: FrameSet, root: Path) -> Scores:

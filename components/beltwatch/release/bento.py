@@ -10,24 +10,26 @@ import bentoml
 from bentoml._internal.bento.build_config import BentoEnvSchema
 from bentoml.exceptions import NotFound
 
+import beltwatch.cli
 import beltwatch.edge
 import beltwatch.inference
 from beltwatch.inference.bundle import read_manifest
 from beltwatch.inference.files import replacing_folder
 from beltwatch.inference.images import files_under
 
-_PINNED = ("bentoml", "fastapi", "numpy", "onnxruntime", "pillow", "pydantic")
+_PINNED: tuple[str, ...] = ("bentoml", "fastapi", "numpy", "onnxruntime", "pillow", "pydantic")
+_PINNED += ("httpx", "paho-mqtt", "pymodbus", "ruamel.yaml", "uvicorn")
 
 
-def build_bento(bundle: Path, dist: Path) -> str:
-    """Build into BentoML's store and export to `dist`. The same inputs give the same tag."""
+def build_bento(bundle: Path) -> str:
+    """Builds into BentoML's store. The same inputs give the same tag."""
     manifest = read_manifest(bundle)
     packages = [f"{name}=={version(name)}" for name in _PINNED]
     packages.append(f"opencv-python-headless=={version('opencv-python')}")  # servers lack libGL
     with tempfile.TemporaryDirectory() as scratch:
         context = Path(scratch)
         shutil.copytree(bundle, context / "bundle")
-        for package in (beltwatch.inference, beltwatch.edge):
+        for package in (beltwatch.inference, beltwatch.edge, beltwatch.cli):
             target = context.joinpath(*package.__name__.split("."))
             shutil.copytree(
                 package.__path__[0], target, ignore=shutil.ignore_patterns("__pycache__")
@@ -48,6 +50,9 @@ def build_bento(bundle: Path, dist: Path) -> str:
                 envs=[BentoEnvSchema(name="BENTOML_DO_NOT_TRACK", value="true")],
                 python={"packages": packages, "lock_packages": False},
             )
+    return tag
+
+
+def export_bento(tag: str, dist: Path) -> None:
     with replacing_folder(dist) as new:
         bentoml.export_bento(tag, str(new / "beltwatch.bento"))
-    return tag

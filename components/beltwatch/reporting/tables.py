@@ -58,6 +58,21 @@ def error_table(entries: Entries, by_camera: bool = True) -> Table:
     )
 
 
+def alarm_table(entries: Entries) -> Table:
+    rows = [
+        [
+            model,
+            camera,
+            number(c.seconds / 60, 1),
+            *map(str, (c.objects, c.missed, c.repeated, c.false)),
+        ]
+        for model, entry in entries.items()
+        for camera, c in entry.evidence.scores.alarms.items()
+    ]
+    header = ["model", "camera", "minutes", "objects", "missed", "alarmed twice", "false alarms"]
+    return Table("Alarms on clips", header, rows)
+
+
 def cost_table(entries: Entries) -> Table:
     rows = []
     for model, entry in entries.items():

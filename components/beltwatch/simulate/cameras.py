@@ -13,6 +13,7 @@ from beltwatch.inference.files import write_json
 from beltwatch.inference.images import write_image
 from beltwatch.simulate.loads import Load, coal_and_gangue, coal_with_objects
 from beltwatch.simulate.scene import FRAME, Pose, Scene
+from beltwatch.simulate.site import write_clip
 
 POSES = [
     Pose("overhead", ((0, 70), (640, 62), (640, 420), (0, 412)), gain=1.3),
@@ -34,6 +35,8 @@ def write_cameras(folder: Path, frames: int, sorting: bool = False) -> Iterator[
             write_camera(folder / pose.name, pose, count, index, coal_and_gangue)
         else:
             write_camera(folder / pose.name, pose, count, index)
+            clip = folder / "clips" / pose.name / "objects.mp4"
+            write_clip(clip, pose, min(frames / 20, 30), 2.5, 0.15, seed=1000 + index)
             write_video(folder / f"{pose.name}.mp4", pose, frames=min(frames, 100), step=60)
         yield folder / pose.name
 
@@ -50,7 +53,7 @@ def write_camera(
             name = f"clip{clip:04}/{order}.jpg"
             write_image(folder / name, picture)
             images.append({"id": len(images), "file_name": name})
-            for box in boxes:
+            for box in boxes.values():
                 left, top, right, bottom = box.xyxy
                 annotations.append(
                     {

@@ -9,12 +9,13 @@ from beltwatch.inference.geometry import box_overlaps, enclose
 from beltwatch.simulate.things import OBJECTS, gangue, lump
 
 STRETCH = (480, 320)  # the length and the width of belt that a camera sees, in texture pixels
-BELT_WIDTH_MM = 800
 Strip = tuple[np.ndarray, list[tuple[str, np.ndarray]]]
 Load = Callable[[int, np.random.Generator], Strip]  # of a length
 
 
-def coal_with_objects(length: int, rng: np.random.Generator, objects_in_view: float = 1.6) -> Strip:
+def coal_with_objects(
+    length: int, rng: np.random.Generator, objects_in_view: float = 1.6, clear_ends: int = 0
+) -> Strip:
     width = STRETCH[1]
     canvas = cv2.cvtColor(rng.integers(30, 52, (width, length), np.uint8), cv2.COLOR_GRAY2BGR)
     count = int(length * rng.uniform(0.9, 1.4))
@@ -25,14 +26,15 @@ def coal_with_objects(length: int, rng: np.random.Generator, objects_in_view: fl
     taken = np.empty((0, 4))
     for _ in range(rng.poisson(1.4 * objects_in_view * length / STRETCH[0])):
         centre, label = rng.uniform((0, 60), (length, width - 60)), str(rng.choice(list(OBJECTS)))
-        if not box_overlaps(np.r_[centre - 45, centre + 45][None], taken).any():
+        is_between_ends = clear_ends <= centre[0] <= length - clear_ends
+        if is_between_ends and not box_overlaps(np.r_[centre - 45, centre + 45][None], taken).any():
             objects.append((label, OBJECTS[label](canvas, centre, rng)))
             taken = np.vstack([taken, enclose(objects[-1][1])])
     return canvas, objects
 
 
 def coal_and_gangue(length: int, rng: np.random.Generator) -> Strip:
-    """One layer of lumps from 25 to 110 mm, as a sorter's feeder spreads them. Neighbours touch."""
+    """One layer of lumps, as a sorter's feeder spreads them: 25 to 110 mm on a belt of 800."""
     width = STRETCH[1]
     wear = cv2.resize(rng.uniform(70, 100, (8, 3)), (length, width))
     canvas = (rng.normal(wear, 4)[..., None] * [0.97, 1, 0.9]).astype(np.uint8)

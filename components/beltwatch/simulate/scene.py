@@ -47,20 +47,25 @@ class Scene:
 
     def film(
         self, frames: int, step: int, rng: np.random.Generator, cargo: Load = coal_with_objects
-    ) -> Iterator[tuple[np.ndarray, list[Box]]]:
-        """One clip, in which the belt travels `step` texture pixels between frames."""
+    ) -> Iterator[tuple[np.ndarray, dict[int, Box]]]:
+        """One clip, in which the belt travels `step` texture pixels between frames.
+
+        An object has the same number in every frame.
+        """
         travel = step * (frames - 1)
         load, objects = cargo(STRETCH[0] + travel, rng)
         for index in range(frames):
             start = travel - index * step
             belt = warp_image(load[:, start : start + STRETCH[0]], self.matrix, FRAME)
-            boxes = []
-            for label, outline in objects:
+            boxes = {}
+            for number, (label, outline) in enumerate(objects):
+                if abs(outline[0, 0] - start) > 2 * STRETCH[0]:
+                    continue
                 whole = outline - (start, 0)
                 seen = whole.clip(0, STRETCH)
                 if box_areas(enclose(seen)) > 0.2 * box_areas(enclose(whole)):
                     left, top, right, bottom = enclose(warp_points(seen, self.matrix)).round(1)
-                    boxes.append(Box(label, (left, top, right, bottom)))
+                    boxes[number] = Box(label, (left, top, right, bottom))
             yield self._expose(np.where(self.on_belt, belt, self.surroundings), rng), boxes
 
     def _expose(self, picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -38,7 +38,7 @@ class Runs:
         with FileLock(self._pointer.with_suffix(".lock")):
             if self._pointer.exists():
                 run_id = self._pointer.read_text()
-                if self._search(f"attributes.run_id = '{run_id}'"):
+                if self.search(f"attributes.run_id = '{run_id}'"):
                     return run_id
             kind = f"study {self.workspace.study}" if self.workspace.study else "pipeline"
             run_id = self.start(f"{kind} {time.strftime('%Y-%m-%d %H:%M:%S')}")
@@ -55,7 +55,7 @@ class Runs:
         """The open pipeline's run for one recipe. A new one gets the params and curves so far."""
         parent = self.parent()
         query = f"tags.mlflow.parentRunId = '{parent}' and tags.recipe = '{recipe}'"
-        if found := self._search(query):
+        if found := self.search(query):
             return found[0]
         run_id = self.start(name, {"mlflow.parentRunId": parent, "recipe": recipe})
         self.log(run_id, params=params)
@@ -66,7 +66,7 @@ class Runs:
     def close_parent(self, status: str) -> None:
         parent = self.parent()
         query = f"tags.mlflow.parentRunId = '{parent}' and attributes.status = 'RUNNING'"
-        for abandoned in self._search(query):
+        for abandoned in self.search(query):
             self.client.set_terminated(abandoned, "KILLED")
         self.client.set_terminated(parent, status)
         self._pointer.unlink()
@@ -87,7 +87,7 @@ class Runs:
             [RunTag(name, value[:5000]) for name, value in (tags or {}).items()],
         )
 
-    def _search(self, query: str) -> list[str]:
+    def search(self, query: str) -> list[str]:
         return [run.info.run_id for run in self.client.search_runs([self.experiment], query)]
 
     def _git_tags(self) -> dict[str, str]:

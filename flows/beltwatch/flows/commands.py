@@ -46,6 +46,11 @@ def register(commands: Any) -> None:
     add_belt(argument)
     argument("--empty", action="store_true", help="frames without labels show a clear belt")
 
+    argument = declare("add-clips", "add_clips:add_clips", "add video for the gate to replay")
+    argument("camera", metavar="CAMERA")
+    argument("path", type=Path, metavar="PATH", help="videos, each with a .json of its objects")
+    add_belt(argument)
+
     argument = declare("inspect", "look:inspect", "show what the readers see")
     add_path(argument)
     add_json(argument)

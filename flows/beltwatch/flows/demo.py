@@ -8,6 +8,7 @@ from beltwatch.config.params import editing_params
 from beltwatch.flows.walkthrough import Walkthrough, post_image
 from beltwatch.inference.errors import UserError
 from beltwatch.simulate.cameras import POSES
+from beltwatch.simulate.site import site_file
 
 
 def demo(folder: Path) -> None:
@@ -15,10 +16,11 @@ def demo(folder: Path) -> None:
     user.do("beltwatch", "simulate", "simulated", "--frames", "600")
     for pose in POSES:
         user.do("beltwatch", "add", pose.name, f"simulated/{pose.name}")
+    user.do("beltwatch", "add-clips", "incline", "simulated/clips/incline")
     with editing_params(folder / "params.yaml") as params:
         params["candidates"]["cafod"].update(epochs=8, max_minutes=6)
         params["candidates"]["untrained"] = {"detector": "cafod", "epochs": 0}
-        params["gate"].update(min_map50=0.6, critical_classes=["iron_bar"])
+        params["gate"].update(min_map50=0.6, critical_classes=["iron_bar"], max_missed_share=0.2)
     user.run_deployment("train-cafod", "--param", 'candidates=["cafod", "untrained"]')
     print("\n" + (folder / "reports/report.md").read_text("utf-8").partition("## By class")[0])
 
@@ -29,6 +31,11 @@ def demo(folder: Path) -> None:
     with user.serving("incline") as url:
         for frame in frames:
             print(f"POST /detect {frame.relative_to(folder)}: {json.dumps(post_image(url, frame))}")
+    cameras = {
+        p.name: (f"simulated/clips/{p.name}/objects.mp4", f"simulated/{p.name}/belt.json")
+        for p in POSES
+    }
+    (folder / "site.yaml").write_text(site_file("models/champion", cameras))
     print(f"""
 Done. These figures come from simulated cameras. Where to look:
   {folder}/reports/report.html         the verdict, the scores, and each model's mistakes
@@ -36,7 +43,9 @@ Done. These figures come from simulated cameras. Where to look:
   {folder}/reports/augment/cafod.jpg   what it trained on
   {folder}/incline/belt-check.jpg      the belt that commissioning found in a video
 For Prefect's and MLflow's pages:
-  source .venv/bin/activate && cd {folder} && beltwatch up""")
+  source .venv/bin/activate && cd {folder} && beltwatch up
+To watch a simulated site, with its console at http://127.0.0.1:3000:
+  .venv/bin/beltwatch watch {folder}/site.yaml""")
 
 
 if __name__ == "__main__":

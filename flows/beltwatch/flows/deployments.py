@@ -10,7 +10,7 @@ from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
 from beltwatch.flows.commissioning import commission_camera
-from beltwatch.flows.pipeline import study, train, train_candidate
+from beltwatch.flows.pipeline import rollout, study, train, train_candidate
 
 CPU_POOL, GPU_POOL = "cpu", "gpu"
 
@@ -37,6 +37,7 @@ def deploy(workspace: Path) -> None:
     publish(train, "train-yolo", CPU_POOL, candidates=["yolo"])
     publish(train, "train-all", CPU_POOL)
     publish(study, "study", CPU_POOL)
+    publish(rollout, "rollout", CPU_POOL)
     publish(train_candidate, "gpu", GPU_POOL)
     publish(commission_camera, "commission-camera", CPU_POOL)
 

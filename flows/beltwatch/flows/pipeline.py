@@ -109,6 +109,21 @@ def study(
     return Completed(message=f"See {space.reports / 'report.html'}")
 
 
+@flow(name="rollout")
+def rollout(
+    workspace: str,
+    site: str,
+    model: str = "models:/beltwatch@champion",
+    canary: list[str] | None = None,
+    only: list[str] | None = None,
+) -> None:
+    """The install token comes from the worker's environment, so that Prefect never stores it."""
+    command = ["beltwatch", "rollout", model, f"--site={site}"]
+    for option, cameras in (("--canary", canary), ("--only", only)):
+        command += [option, *cameras] if cameras else []
+    run_command("rollout", workspace, command)
+
+
 @flow(name="train")
 def train(workspace: str, candidates: list[str] | None = None) -> State:
     """From ingestion to packaging, for the named candidates or for all."""

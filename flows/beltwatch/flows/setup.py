@@ -9,13 +9,13 @@ from ruamel.yaml import CommentedSeq
 
 from beltwatch.config.params import editing_params
 from beltwatch.config.workspace import Workspace
-from beltwatch.config.yaml_file import parse_yaml
 from beltwatch.data.scan import describe, scan
 from beltwatch.data.splits import split_of
 from beltwatch.data.store import add_frames
 from beltwatch.flows.programs import run
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.errors import UserError
+from beltwatch.inference.yaml_file import parse_yaml
 
 TEMPLATE = Path(__file__).parent / "template"
 _DVC_SETTINGS = """\

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from beltwatch.config.names import unknown_name
 from beltwatch.config.params import check_params
 from beltwatch.config.presets import merged
 from beltwatch.config.studies import STUDIES
 from beltwatch.config.workspace import Workspace
-from beltwatch.config.yaml_file import parse_yaml, write_yaml
 from beltwatch.data.splits import split_of
 from beltwatch.data.store import camera_names, read_camera
 from beltwatch.flows.programs import environment
 from beltwatch.flows.setup import TEMPLATE, ignore_outputs
 from beltwatch.inference.errors import UserError
+from beltwatch.inference.names import unknown_name
+from beltwatch.inference.yaml_file import parse_yaml, write_yaml
 
 _TABULATE = {
     "cmd": "beltwatch stage tabulate",

@@ -42,16 +42,20 @@ def bounded(kind: Callable[[str], float], low: float, high: float) -> Callable[[
     return number
 
 
+def workspace_feature(name: str, wanted_for: str) -> Callable[..., Any]:
+    """A function of the training side, which a site's install does not have."""
+    for entry in entry_points(group="beltwatch.workspace", name=name):
+        return entry.load()
+    raise UserError(f"{wanted_for} needs a workspace, and beltwatch's `train` extra.")
+
+
 def bundle_folder(model: str) -> Path:
     """MODEL as a folder; says so on stderr if the gate has not passed it."""
     from beltwatch.inference.bundle import read_manifest
 
     folder = Path(model)
     if model.startswith("models:/"):
-        [source] = entry_points(group="beltwatch.model_sources", name="models") or [None]
-        if source is None:
-            raise UserError(f"{model}: this install has no MLflow. Give a bundle folder.")
-        folder = source.load()(model)
+        folder = workspace_feature("registry", model)(model)
     verdict = read_manifest(folder).verdict
     if verdict.status != "passed":
         print(f"Note: {model} is {verdict.status}. {' '.join(verdict.reasons)}", file=sys.stderr)

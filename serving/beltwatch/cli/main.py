@@ -1,16 +1,17 @@
 """The entry point. Commands import their libraries only when they run, so that help is quick."""
 
 import argparse
+import contextlib
 import io
 import sys
 from collections.abc import Sequence
-from importlib.metadata import entry_points, version
+from importlib.metadata import PackageNotFoundError, entry_points, version
 
 from beltwatch.cli import site
 from beltwatch.cli.quiet import keep_quiet
 from beltwatch.inference.errors import UserError
 
-_TRAINING_PACKAGES = {"dvc", "filelock", "mlflow", "prefect", "psutil", "pycocotools", "ruamel"}
+_TRAINING_PACKAGES = {"dvc", "filelock", "mlflow", "prefect", "psutil", "pycocotools"}
 _TRAINING_PACKAGES |= {"scipy", "timm", "torch", "transformers", "ultralytics"}
 
 
@@ -21,7 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="beltwatch", description="Finds foreign objects on conveyor belts."
     )
-    parser.add_argument("--version", action="version", version=version("beltwatch"))
+    with contextlib.suppress(PackageNotFoundError):  # a Bento holds the code, not the package
+        parser.add_argument("--version", action="version", version=version("beltwatch"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for plugin in entry_points(group="beltwatch.commands"):
         plugin.load()(commands)

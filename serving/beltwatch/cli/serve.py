@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from beltwatch.cli.arguments import bundle_folder
+from beltwatch.edge.access import SHORTEST_TOKEN, is_loopback
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.errors import UserError
@@ -20,6 +21,11 @@ def serve(
     port: int,
     host: str,
 ) -> None:
+    if not is_loopback(host) and len(os.environ.get("BELTWATCH_TOKEN", "")) < SHORTEST_TOKEN:
+        raise UserError(
+            f"listening on {host} needs a token. Set BELTWATCH_TOKEN to {SHORTEST_TOKEN} or more "
+            "characters, and send it as `Authorization: Bearer TOKEN`."
+        )
     # BentoML restarts a worker that fails to load, for ever: find what is wrong before it starts.
     bundle = bundle_folder(model)
     own = Detector(bundle).belt

@@ -23,7 +23,9 @@ def register(commands: Any) -> None:
     add_belt(argument)
     add_ruler(argument)
     argument("--port", type=bounded(int, 1, 65535), default=3000, help="default: %(default)s")
-    argument("--host", default="127.0.0.1", help="default: %(default)s; there is no login")
+    argument(
+        "--host", default="127.0.0.1", help="default: %(default)s; any other needs BELTWATCH_TOKEN"
+    )
 
     argument = command(
         commands, "commission", "beltwatch.cli.commission:run", "fit a new camera without labels"
@@ -32,3 +34,29 @@ def register(commands: Any) -> None:
     argument("frames", type=Path, metavar="FRAMES", help="a video, a folder, or an earlier DIR")
     add_belt(argument)
     argument("--out", type=Path, metavar="DIR", required=True, help="the camera's bundle")
+
+    argument = command(commands, "watch", "beltwatch.cli.watch:watch", "run a site's cameras")
+    argument("site_file", type=Path, metavar="SITE.yaml")
+
+    def declare(name: str, text: str) -> Any:
+        argument = command(commands, name, f"beltwatch.cli.rollout:{name}", text)
+        argument(
+            "--ca", type=Path, metavar="FILE", help="the certificate that vouches for the site"
+        )
+        return argument
+
+    site = "a running site's URL, or on its own machine its site file"
+    argument = declare("rollout", "take a gated model to a site")
+    argument("model", metavar="MODEL", help="a bundle, a registry URI, or a file made by --out")
+    argument("--site", metavar="SITE", help=site)
+    argument("--canary", nargs="+", default=[], metavar="CAMERA", help="default: the first camera")
+    argument("--only", nargs="+", default=[], metavar="CAMERA", help="default: every camera")
+    argument("--out", type=Path, metavar="FILE", help="write one file to carry to the site")
+    argument("--first-install", action="store_true", help="with the Bento and all that it needs")
+
+    argument = declare("rollback", "undo a site's last rollout")
+    argument("--site", metavar="SITE", required=True, help=site)
+
+    argument = declare("receipt", "record in MLflow which model each camera runs")
+    argument("source", metavar="SITE", help=f"{site}, or a .json file made by --out")
+    argument("--out", type=Path, metavar="FILE.json", help="write it, to carry to the workspace")

@@ -3,16 +3,32 @@
 import asyncio
 import os
 from pathlib import Path
+from typing import Any
 
 import bentoml
+from fastapi import FastAPI
 
-from beltwatch.edge.api import app
+from beltwatch.edge import api
+from beltwatch.edge.access import Guard
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.parallel import WORKERS
 from beltwatch.inference.ruler import Ruler
 
 _PACKAGED_BUNDLE = Path(__file__).parents[2] / "bundle"  # where a Bento keeps it
+
+app = FastAPI(openapi_url=None)  # its documentation pages load scripts from the internet
+app.include_router(api.routes)
+
+
+@app.get("/")
+def describe() -> dict[str, Any]:
+    """Stands in for BentoML's own page, which loads a tag manager."""
+    detector: Detector = app.state.viewpoint(None).detector
+    return api.about(detector) | {
+        "thresholds": detector.manifest.thresholds,
+        "usage": "POST an image as the body of /detect. See also /livez, /readyz and /metrics.",
+    }
 
 
 @bentoml.service(
@@ -26,8 +42,11 @@ class Beltwatch:
     def __init__(self) -> None:
         belt = os.environ.get("BELTWATCH_BELT")
         bundle = Path(os.environ.get("BELTWATCH_MODEL", _PACKAGED_BUNDLE))
-        app.state.detector = Detector(bundle, threads=1)
-        app.state.belt = read_belt(Path(belt)) if belt else None
         sizes = (float(os.environ.get(f"BELTWATCH_BELT_{side}", 0)) for side in ("WIDTH", "LENGTH"))
-        app.state.ruler = Ruler.given(*sizes)
+        polygon = read_belt(Path(belt)) if belt else None
+        viewpoint = api.Viewpoint(Detector(bundle, threads=1), polygon, Ruler.given(*sizes))
+        app.state.viewpoint = lambda _: viewpoint
         app.state.cores = asyncio.Semaphore(WORKERS)
+
+
+Beltwatch.add_asgi_middleware(Guard, token=os.environ.get("BELTWATCH_TOKEN"))  # type: ignore[attr-defined]

@@ -43,6 +43,12 @@ class Manifest:
     def model_id(self) -> str:
         return self.checksums[MODEL_FILE][:12]
 
+    @property
+    def identity(self) -> str:
+        """Also tells apart two versions that differ only in their thresholds."""
+        thresholds = hashlib.sha256(repr(sorted(self.thresholds.items())).encode())
+        return f"{self.model_id}-{thresholds.hexdigest()[:4]}"
+
 
 def checksum(path: Path) -> str:
     with path.open("rb") as file:

@@ -37,7 +37,7 @@ def merge_guesses(
     guesses, class_ids = np.nonzero(scores >= thresholds)
     xyxy, scores = xyxy[guesses], scores[guesses, class_ids]
     xywh = np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]]).astype(np.float64)
-    columns: Any = (xywh, scores, class_ids)
-    best = cv2.dnn.NMSBoxesBatched(*columns, 0, _SAME_OBJECT_IOU, top_k=_MAX_GUESSES)  # type: ignore[call-overload]
+    suppress: Any = cv2.dnn.NMSBoxesBatched  # its stubs want lists, but it takes arrays
+    best = suppress(xywh, scores, class_ids, 0, _SAME_OBJECT_IOU, top_k=_MAX_GUESSES)
     kept = np.array(best, np.intp)
     return xyxy[kept], scores[kept], class_ids[kept]

@@ -1,10 +1,11 @@
 """The one torch-free detector: evaluation, the command line and the service all run this."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from beltwatch.inference.belt import Belt, on_belt, polygon_in, read_belt
 from beltwatch.inference.blindness import blindness
 from beltwatch.inference.bundle import BACKGROUND_FILE, BELT_FILE, MODEL_FILE, read_manifest
 from beltwatch.inference.detections import Detections, merge_guesses
+from beltwatch.inference.errors import UserError
 from beltwatch.inference.geometry import (
     Size,
     box_areas,
@@ -27,6 +29,11 @@ from beltwatch.inference.view import smooth
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when the library loads
 import onnxruntime
+
+# Cameras commissioned from one model share its weights in memory.
+_SESSIONS: WeakValueDictionary[tuple[str, int], onnxruntime.InferenceSession] = (
+    WeakValueDictionary()
+)
 
 
 @dataclass(frozen=True)
@@ -44,25 +51,31 @@ def open_session(model: Path, threads: int = 0) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = threads
     # Spinning threads would take the cores from decoding the next frame.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    try:
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise UserError(f"{model}: cannot be run ({error}). Export the bundle again.") from None
 
 
 class Detector:
     """Runs a bundle. `threads` = 0 uses every core. Safe to call from several threads."""
 
-    def __init__(self, bundle: Path, threads: int = 0) -> None:
+    def __init__(self, bundle: Path, threads: int = 0, fixtures: bool = True) -> None:
         self.manifest = read_manifest(bundle)
         self.belt = read_belt(bundle / BELT_FILE) if (bundle / BELT_FILE).exists() else None
-        fitted = BACKGROUND_FILE in self.manifest.checksums
-        self._background = read_image(bundle / BACKGROUND_FILE) if fitted else None
-        self._session = open_session(bundle / MODEL_FILE, threads)
+        fitted = fixtures and BACKGROUND_FILE in self.manifest.checksums
+        self.background = read_image(bundle / BACKGROUND_FILE) if fitted else None
+        key = (self.manifest.checksums[MODEL_FILE], threads)
+        self._session = _SESSIONS[key] = _SESSIONS.get(key) or open_session(
+            bundle / MODEL_FILE, threads
+        )
         self._aim = lru_cache(maxsize=64)(self._take_aim)
 
     def detect(
         self,
         frames: Sequence[np.ndarray],
         belts: Sequence[Belt | None] | None = None,
-        min_score: float | None = None,
+        min_score: float | Mapping[str, float] | None = None,
         ruler: Ruler | None = None,
     ) -> list[Detections]:
         """Objects in BGR frames. Without a belt: the bundle's own, or else the whole frame."""
@@ -74,8 +87,9 @@ class Detector:
             return []
         pictures = [self._picture(frame, aim) for frame, aim in zip(frames, aims, strict=True)]
         xyxy, scores = self._session.run(None, {"pictures": np.stack(pictures)})
-        own = [self.manifest.thresholds[label] for label in self.manifest.classes]
-        thresholds = np.array(own if min_score is None else min_score)
+        lowest = self.manifest.thresholds if min_score is None else min_score
+        by_class = isinstance(lowest, Mapping) and [lowest[name] for name in self.manifest.classes]
+        thresholds = np.array(by_class or lowest)
         return [
             self._to_frame(frames[i], aim, xyxy[i], scores[i], thresholds)
             for i, aim in enumerate(aims)
@@ -85,8 +99,8 @@ class Detector:
         polygon = polygon_in(belt, size)
         matrix = self.manifest.view.matrix(polygon, size)
         fixtures = None
-        if self._background is not None:
-            still = self.manifest.view.cut(cv2.resize(self._background, size), matrix)
+        if self.background is not None:
+            still = self.manifest.view.cut(cv2.resize(self.background, size), matrix)
             fixtures = still.astype(np.float32) - smooth(still.astype(np.float32))
         return _Aim(
             polygon.astype(np.float32),

@@ -68,10 +68,18 @@ def write_image(path: Path, image: np.ndarray) -> None:
     path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
 
 
+def to_jpeg(image: np.ndarray, quality: int = 82) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
 def data_url(image: np.ndarray) -> str:
     """A JPEG that a page can hold."""
-    jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 82])[1].tobytes()
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+    return f"data:image/jpeg;base64,{base64.b64encode(to_jpeg(image)).decode()}"
+
+
+def shrunk(image: np.ndarray, longest_side: int) -> np.ndarray:
+    scale = min(1, longest_side / max(image.shape[:2]))
+    return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
 
 def natural_key(text: str) -> list[str]:

@@ -10,6 +10,7 @@ from beltwatch.inference.geometry import UNIT_SQUARE, Size
 
 # LabelMe puts its own version here when it saves, so this one marks a file that nobody has checked.
 UNCHECKED_VERSION = "5.0.0+beltwatch"
+TRAINING_ONLY = "training_only"  # a flag, which LabelMe keeps when it saves
 
 
 class Shape(BaseModel):
@@ -18,6 +19,11 @@ class Shape(BaseModel):
     label: str = Field(min_length=1)
     points: list[tuple[FiniteFloat, FiniteFloat]] = Field(min_length=1)
     shape_type: str | None = "polygon"
+
+    @classmethod
+    def box(cls, label: str, xyxy: list[float]) -> "Shape":
+        left, top, right, bottom = xyxy
+        return cls(label=label, points=[(left, top), (right, bottom)], shape_type="rectangle")
 
     @property
     def is_belt(self) -> bool:
@@ -36,6 +42,7 @@ class Shape(BaseModel):
 
 class LabelMe(BaseModel):
     version: str | None = None
+    flags: dict[str, object] | None = None
     shapes: list[Shape]
     image_path: str | None = Field(None, alias="imagePath")
     width: PositiveInt | None = Field(None, alias="imageWidth")
@@ -46,8 +53,8 @@ class LabelMe(BaseModel):
         return (self.width, self.height) if self.width and self.height else None
 
 
-def write_labelme(path: Path, shapes: list[Shape], image_name: str, size: Size) -> None:
-    content: dict[str, object] = {
+def labelme_content(shapes: list[Shape], image_name: str, size: Size) -> dict[str, object]:
+    return {
         "version": UNCHECKED_VERSION,
         "flags": {},
         "shapes": [shape.model_dump() | {"group_id": None, "flags": {}} for shape in shapes],
@@ -56,4 +63,7 @@ def write_labelme(path: Path, shapes: list[Shape], image_name: str, size: Size) 
         "imageWidth": size[0],
         "imageHeight": size[1],
     }
-    write_json(path, content)
+
+
+def write_labelme(path: Path, shapes: list[Shape], image_name: str, size: Size) -> None:
+    write_json(path, labelme_content(shapes, image_name, size))

@@ -7,7 +7,7 @@ from beltwatch.data.readers.source import Source
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.files import validate
 from beltwatch.inference.geometry import enclose
-from beltwatch.inference.labelme import UNCHECKED_VERSION, LabelMe
+from beltwatch.inference.labelme import TRAINING_ONLY, UNCHECKED_VERSION, LabelMe
 
 
 def read_labelme(source: Source, path: Path, content: Any) -> None:
@@ -22,13 +22,14 @@ def read_labelme(source: Source, path: Path, content: Any) -> None:
         if is_belt_file or not objects:
             return  # drawing the belt on a frame says nothing of its objects
     unchecked = drawing.version == UNCHECKED_VERSION
-    if unchecked and not objects:
+    from_console = TRAINING_ONLY in (drawing.flags or {})
+    if unchecked and not objects and not from_console:
         return  # that the model saw nothing does not make the belt clear
     # People rename files in pairs, which leaves imagePath stale.
     named_alike = source.matches(path.name, path)
     reference = path.name if len(named_alike) == 1 else drawing.image_path or path.stem
     if frame := source.claim(reference, path, str(path)):
-        frame.model_labelled = unchecked
+        frame.model_labelled = unchecked or from_console
         source.check_size(frame, drawing.size, str(path))
         for shape in objects:
             place = f"{path}, shapes[{drawing.shapes.index(shape)}]"

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from beltwatch.config.yaml_file import parse_yaml
 from beltwatch.data.readers.source import Source
 from beltwatch.data.readers.text import read_text
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.geometry import enclose
+from beltwatch.inference.yaml_file import parse_yaml
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names")
 _NAMES_DEPTH = 3  # labels/train/x.txt finds data.yaml two folders above its own

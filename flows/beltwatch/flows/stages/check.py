@@ -7,6 +7,7 @@ from pathlib import Path
 from beltwatch.config.workspace import Workspace
 
 _PICTURES = ["augment", "data.frames", "inference.view", "inference.rails", "inference.geometry"]
+_SOURCES = (".py", ".html", ".js", ".css")
 _DETECTOR = ["inference"]
 _SCORING = [f"evaluation.{name}" for name in ("predictions", "matches", "bootstrap", "scores")]
 _SCORING += ["evaluation.tide", "evaluation.diagnosis"]
@@ -20,9 +21,9 @@ _CODE = {
     "train-yolo": [*_PICTURES, "detectors.yolo.network", "detectors.yolo.train", "detectors.job"],
     "train-light-yolo": [*_PICTURES, "detectors.yolo", "detectors.job"],
     "export": [*_DETECTOR, *_SCORING[:2], *_EXPORT],
-    "evaluate": [*_DETECTOR, *_SCORING],
+    "evaluate": [*_DETECTOR, *_SCORING, "edge.watching", "evaluation.alarms"],
     "gate": ["evaluation", "reporting", "tracking", *_GATE],
-    "package": [*_DETECTOR, "edge", "release"],
+    "package": [*_DETECTOR, "edge", "cli", "release"],
 }
 
 
@@ -33,7 +34,7 @@ def _source_hash(names: list[str]) -> str:
         spec = find_spec(f"beltwatch.{package}")  # finds the folder without importing from it
         assert spec and spec.origin
         path = Path(spec.origin).parent.joinpath(*module.split("."))
-        inside = sorted([*path.rglob("*.py"), *path.rglob("*.html")])
+        inside = sorted(file for file in path.rglob("*.*") if file.suffix in _SOURCES)
         for file in inside or [path.with_suffix(".py")]:
             digest.update(file.read_bytes())
     return digest.hexdigest()
@@ -52,19 +53,28 @@ def code_hash(stage: str) -> str:
     return hashlib.sha256(f"{_source_hash(_CODE[stage])}{defaults.get(stage)}".encode()).hexdigest()
 
 
+def _files_hash(folder: Path, pattern: str) -> str:
+    digest = hashlib.sha256()
+    for file in sorted(folder.glob(pattern)):
+        digest.update(file.name.encode() + file.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def clips_hash(workspace: Workspace) -> str:
+    return "" if workspace.study else _files_hash(workspace.clips, "*.dvc")
+
+
 def check(workspace: Workspace) -> None:
     """Runs on every `dvc repro`, so it imports nothing heavy unless something has changed."""
     folder = workspace.local / "code"
     sources = {"config", "flows.stages.check"}.union(*_CODE.values())
-    imported = hashlib.sha256()
-    for file in sorted(workspace.imported.glob("*.json")):
-        imported.update(file.name.encode() + file.read_bytes())
+    imported, clips = _files_hash(workspace.imported, "*.json"), clips_hash(workspace)
     stamp = _source_hash(sorted(sources)).encode() + workspace.params_file.read_bytes()
-    stamp += imported.digest()
+    stamp += f"{imported}{clips}".encode()
     if (folder / "checked").exists() and (folder / "checked").read_bytes() == stamp:
         return
     # Inputs that a workspace need not have, so that dvc.yaml cannot name them.
-    optional = {"export": repr(workspace.params.output), "gate": imported.hexdigest()}
+    optional = {"export": repr(workspace.params.output), "gate": imported, "evaluate": clips}
     folder.mkdir(parents=True, exist_ok=True)
     for stage in _CODE:
         (folder / stage).write_text(code_hash(stage) + optional.get(stage, ""))

@@ -5,12 +5,19 @@ from dataclasses import replace
 import psutil
 
 from beltwatch.config.workspace import Workspace
+from beltwatch.data.frames import FrameSet
+from beltwatch.evaluation.alarms import score_clips
 from beltwatch.evaluation.predictions import sample_sheet
-from beltwatch.evaluation.scores import score_bundle
+from beltwatch.evaluation.scores import Scores, score_bundle
 from beltwatch.flows.stages.prepare import read_set
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.files import write_json
 from beltwatch.inference.images import write_image
+
+
+def score_for_gate(workspace: Workspace, detector: Detector, frames: FrameSet) -> Scores:
+    alarms = {} if workspace.study else score_clips(detector, workspace.clips)
+    return replace(score_bundle(detector, frames, workspace.cameras), alarms=alarms)
 
 
 def evaluate(workspace: Workspace, name: str) -> None:
@@ -19,7 +26,7 @@ def evaluate(workspace: Workspace, name: str) -> None:
     detector = Detector(work.bundle, threads=1)
     detector.detect([frames.frames[0].read(workspace.cameras)])
     memory = round((psutil.Process().memory_info().rss - before) / 1e6)
-    scores = score_bundle(detector, frames, workspace.cameras)
+    scores = score_for_gate(workspace, detector, frames)
     write_json(work.scores, replace(scores, memory_mb=memory), indent=None)
     write_image(work.detections, sample_sheet(detector, frames, workspace.cameras))
 

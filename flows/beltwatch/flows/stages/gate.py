@@ -6,13 +6,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from beltwatch.config.names import unknown_name
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.gate import Evidence, beats_champion, judge
 from beltwatch.evaluation.report import Outcome
-from beltwatch.evaluation.scores import Scores, score_bundle
-from beltwatch.flows.stages.check import code_hash
+from beltwatch.evaluation.scores import Scores
+from beltwatch.flows.stages.check import clips_hash, code_hash
+from beltwatch.flows.stages.evaluate import score_for_gate
 from beltwatch.flows.stages.prepare import read_set
 from beltwatch.flows.stages.publish import (
     imported_entries,
@@ -30,9 +30,16 @@ from beltwatch.inference.bundle import (
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.files import copy_folder, read_json, replacing_folder, write_json
+from beltwatch.inference.names import unknown_name
 from beltwatch.reporting.entry import Entries, Entry
 from beltwatch.reporting.page import Report
-from beltwatch.reporting.tables import camera_table, class_table, cost_table, error_table
+from beltwatch.reporting.tables import (
+    alarm_table,
+    camera_table,
+    class_table,
+    cost_table,
+    error_table,
+)
 from beltwatch.tracking import registry
 from beltwatch.tracking.runs import Runs
 
@@ -94,10 +101,10 @@ def _is_twin(workspace: Workspace, name: str, champion: Path) -> bool:
 
 def _score_champion(workspace: Workspace, bundle: Path, test_set: FrameSet) -> Evidence:
     """On today's test frames, with today's code."""
-    key = f"{test_data_hash(workspace)}-{code_hash('evaluate')[:16]}"
+    key = f"{test_data_hash(workspace)}-{code_hash('evaluate')[:16]}-{clips_hash(workspace)}"
     remembered = bundle.parent / f"scores-{key}.json"
     if not remembered.exists():
-        scores = score_bundle(Detector(bundle, threads=1), test_set, workspace.cameras)
+        scores = score_for_gate(workspace, Detector(bundle, threads=1), test_set)
         write_json(remembered, scores, indent=None)
     return Evidence(read_json(Scores, remembered))
 
@@ -121,7 +128,8 @@ def _report(runs: Runs, outcome: Outcome, entries: Entries, test_set: FrameSet) 
         log_entry(runs, name, entry, {})
     entries = entries | imported
     tables = [camera_table(entries, with_groups=True)]
-    tables += [table(entries) for table in (class_table, error_table, cost_table)]
+    tables += [table(entries) for table in (alarm_table, class_table, error_table, cost_table)]
+    tables = [table for table in tables if table.rows]
     write_report(runs, Report("Gate report", outcome, tables, entries, notes), test_set)
     write_json(workspace.outcome, outcome)
     tags = {

@@ -8,10 +8,11 @@ def package(workspace: Workspace) -> None:
     workspace.dist.mkdir(exist_ok=True)
     tag = None
     if load_json(workspace.outcome)["winner"] is None:
-        print("The gate refused every candidate: nothing is packaged. See reports/report.md.")
+        print("The gate refused every candidate: nothing is packaged. See reports/report.html.")
     else:
-        from beltwatch.release.bento import build_bento
+        from beltwatch.release.bento import build_bento, export_bento
 
-        tag = build_bento(workspace.champion, workspace.dist)
+        tag = build_bento(workspace.champion)
+        export_bento(tag, workspace.dist)
         print(f"Packaged the champion as the Bento {tag}, exported to dist/beltwatch.bento")
     write_json(workspace.reports / "package.json", {"bento": tag})

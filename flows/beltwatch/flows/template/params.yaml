@@ -61,6 +61,9 @@ gate:
   min_critical_recall: 0.5
   max_latency_ms: 150     # image bytes to boxes, on one core of this machine
   max_regression: 0.0     # mAP50 that a camera may lose to the champion, beyond noise
+  # On each camera that has clips (`beltwatch add-clips`):
+  max_missed_share: 0.05  # of the objects that pass
+  max_false_alarms_per_hour: 1
 
 tracking:
   uri: null               # an MLflow server; null is MLFLOW_TRACKING_URI, or else mlflow.db here

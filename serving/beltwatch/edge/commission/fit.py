@@ -51,13 +51,15 @@ class Report:
         return "\n".join(lines)
 
 
-def commission(model: Path, frames: Path, belt: Belt | None, out: Path) -> tuple[Report, Path]:
+def commission(
+    model: Path, frames: Path, belt: Belt | None, out: Path, picks: bool = True
+) -> tuple[Report, Path]:
     """Returns the report and where it lies. A refusal leaves what `out` held as it was."""
     manifest = bundle.read_manifest(model)
-    if out.exists() and {p.name for p in out.iterdir()} - {_REFUSED} and not _is_fitted(out):
+    if out.exists() and {p.name for p in out.iterdir()} - {_REFUSED} and not is_fitted(out):
         raise UserError(f"{out} holds other files. Give a new folder as --out.")
     travel = None
-    if _is_fitted(frames):  # the next champion, on the frames kept for it
+    if is_fitted(frames):  # the next champion, on the frames kept for it
         travel = read_versioned(Report, frames / REPORT_FILE, FORMAT_VERSION).travel
         belt, frames = belt or read_belt(frames / bundle.BELT_FILE), frames / _FRAMES
     footage = read_footage(frames)
@@ -86,13 +88,13 @@ def commission(model: Path, frames: Path, belt: Belt | None, out: Path) -> tuple
         (new / _FRAMES).mkdir()
         for still in footage.stills:
             (new / _FRAMES / still.name).write_bytes(still.data)
-        if not (out / _TO_LABEL).exists():  # someone may have been labelling in it
+        if picks and not (out / _TO_LABEL).exists():  # someone may have been labelling in it
             write_picks(new / _TO_LABEL, footage, Detector(new, threads=1))
         _move_into(new, out, Path(scratch))
     return report, out
 
 
-def _is_fitted(folder: Path) -> bool:
+def is_fitted(folder: Path) -> bool:
     return (folder / REPORT_FILE).is_file()
 
 

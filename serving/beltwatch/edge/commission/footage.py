@@ -8,7 +8,13 @@ import numpy as np
 
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.geometry import Size, size_of
-from beltwatch.inference.images import IMAGE_SUFFIXES, decode_image, find_images, image_size
+from beltwatch.inference.images import (
+    IMAGE_SUFFIXES,
+    decode_image,
+    find_images,
+    image_size,
+    to_jpeg,
+)
 from beltwatch.inference.sampling import spread
 
 MOST_FRAMES = 400
@@ -59,7 +65,7 @@ def _read_video(path: Path) -> Footage:
     while video.grab():
         if index % stride < 2:
             _, frame = video.retrieve()
-            data = cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes()
+            data = to_jpeg(frame, 95)
             stills[index], size = Still(f"{path.stem}_{index:06}.jpg", data), size_of(frame)
         index += 1
         if index > stride * MOST_FRAMES:

@@ -46,11 +46,7 @@ def write_picks(folder: Path, footage: Footage, detector: Detector) -> None:
     for index in pick_frames(found, thresholds, PICKS):
         still = footage.stills[index]
         shapes = [
-            Shape(
-                label=box["label"],
-                points=[box["xyxy"][:2], box["xyxy"][2:]],
-                shape_type="rectangle",
-            )
+            Shape.box(box["label"], box["xyxy"])
             for box in found[index].to_dicts()
             if box["score"] >= thresholds[box["label"]]
         ]

@@ -1,0 +1,46 @@
+"""`beltwatch add-clips`."""
+
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from beltwatch.config.workspace import Workspace
+from beltwatch.data.known_clips import Passages, find_clips
+from beltwatch.data.store import camera_names, check_camera_name, read_camera
+from beltwatch.edge.watching.sources import replay
+from beltwatch.flows.programs import run
+from beltwatch.inference.belt import polygon_in, read_belt, write_belt
+from beltwatch.inference.bundle import BELT_FILE, checksum
+from beltwatch.inference.files import write_json
+from beltwatch.inference.geometry import size_of
+
+
+def add_clips(camera: str, path: Path, belt: Path | None) -> None:
+    workspace, clips = Workspace.find(), find_clips(path)
+    check_camera_name(camera)
+    folder = workspace.clips / camera
+    files = [belt] if belt else [f / BELT_FILE for f in (path, folder) if (f / BELT_FILE).exists()]
+    polygon = read_belt(files[0]) if files else None
+    if polygon is None and camera in camera_names(workspace.cameras):
+        polygon = read_camera(workspace.cameras / camera).belt
+    sizes = [size_of(next(replay(clip.video)).picture) for clip in clips]
+    outlines = [polygon_in(polygon, size) for size in sizes]  # fails unless it fits them all
+
+    with FileLock(workspace.local / "add.lock"):
+        folder.mkdir(parents=True, exist_ok=True)
+        for clip in clips:  # by content, so that the same clip is corrected and no other replaced
+            stored = folder / f"{checksum(clip.video)[:16]}{clip.video.suffix.lower()}"
+            write_json(stored.with_suffix(".json"), Passages(objects=clip.objects), indent=None)
+            if not stored.exists():
+                Path(shutil.copyfile(clip.video, folder / ".partial")).replace(stored)
+        if polygon:
+            write_belt(folder / BELT_FILE, outlines[0], "", sizes[0])
+        run(workspace.home, "dvc", "--wait-for-lock", "add", "--quiet", f"clips/{camera}")
+    objects, clean = (
+        sum(len(clip.objects) for clip in clips),
+        sum(not clip.objects for clip in clips),
+    )
+    print(f"Added {len(clips)} clips of {camera}: {objects} objects, and {clean} of a clean belt.")
+    if polygon is None:
+        print("It has no belt polygon, so its whole frame counts as belt. Give one with --belt.")

@@ -1,0 +1,1 @@
+"""A running site: its cameras, events, outputs, console and rollouts."""

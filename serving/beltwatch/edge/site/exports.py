@@ -1,0 +1,51 @@
+"""What the console hands out: the history as CSV, and marked frames for `beltwatch add`."""
+
+import csv
+import io
+import json
+import zipfile
+from typing import IO
+
+from beltwatch.edge.site.journal import Event, Journal
+from beltwatch.edge.site.pictures import Pictures
+from beltwatch.inference.labelme import TRAINING_ONLY, Shape, labelme_content
+
+_COLUMNS = ("time", "camera", "type", "label", "score", "action", "state", "mark", "model", "id")
+_SPREAD_OUT = {"xyxy": ("left", "top", "right", "bottom"), "size_mm": ("along_mm", "across_mm")}
+
+
+def as_csv(events: list[Event]) -> bytes:
+    def as_text(cell: object) -> object:
+        """A spreadsheet would run a cell that starts like a formula."""
+        return (
+            f"'{cell}"
+            if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+            else cell
+        )
+
+    text = io.StringIO()
+    table = csv.writer(text)
+    table.writerow([*_COLUMNS, *(name for names in _SPREAD_OUT.values() for name in names)])
+    for event in events:
+        numbers = (event.get(key) or [None] * len(names) for key, names in _SPREAD_OUT.items())
+        table.writerow(
+            [*(as_text(event.get(key)) for key in _COLUMNS), *(n for part in numbers for n in part)]
+        )
+    return text.getvalue().encode("utf-8-sig")  # Excel reads UTF-8 only after this mark
+
+
+def write_marked_frames(file: IO[bytes], journal: Journal, pictures: Pictures) -> None:
+    """A folder for each camera, in LabelMe's form. A false alarm's frame has no box for it."""
+    false, true = journal.find(mark="false"), journal.find(mark="true")
+    wrong = {event["track"] for event in false}
+    with zipfile.ZipFile(file, "w") as archive:
+        for event in false + true:
+            if pictures.frame(event["id"]).exists():
+                boxes = [box for box in [event, *event["others"]] if box["track"] not in wrong]
+                shapes = [Shape.box(box["label"], box["xyxy"]) for box in boxes]
+                labels = labelme_content(shapes, f"{event['id']}.jpg", event["frame_size"])
+                name = f"{event['camera']}/{event['id']}"
+                archive.write(pictures.frame(event["id"]), f"{name}.jpg")
+                archive.writestr(
+                    f"{name}.json", json.dumps(labels | {"flags": {TRAINING_ONLY: True}})
+                )

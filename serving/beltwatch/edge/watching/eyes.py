@@ -1,0 +1,56 @@
+"""All that is read from a frame without a model: the camera's health, and the belt's travel."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from beltwatch.edge.watching.health import Health, State
+from beltwatch.edge.watching.odometer import Odometer
+from beltwatch.edge.watching.sources import Frame
+from beltwatch.edge.watching.surroundings import Surroundings
+from beltwatch.inference.belt import Belt, polygon_in
+from beltwatch.inference.geometry import Size
+from beltwatch.inference.images import shrunk
+
+
+@dataclass(frozen=True)
+class Glance:
+    frame: Frame
+    belt: Belt | None
+    state: State | None  # None until one is proved
+    has_moved: bool
+    position: np.ndarray  # the odometer's
+    to_belt: np.ndarray
+
+    @classmethod
+    def unread(cls, frame: Frame) -> "Glance":
+        """Of a frame that the polygon does not fit."""
+        return cls(frame, None, None, False, np.zeros(2), np.eye(3))
+
+
+class Eyes:
+    """For one polygon on one size of frame."""
+
+    def __init__(
+        self,
+        belt: Belt | None,
+        size: Size,
+        frozen_seconds: float = 2,
+        memory: Path | None = None,
+        background: np.ndarray | None = None,
+    ) -> None:
+        self.belt, self.size, polygon = belt, size, polygon_in(belt, size)
+        self.odometer = Odometer(polygon, size)
+        self.health = Health(
+            polygon, Surroundings(polygon, size, memory, background), frozen_seconds
+        )
+
+    def glance(self, frame: Frame) -> Glance:
+        grey = shrunk(cv2.cvtColor(frame.picture, cv2.COLOR_BGR2GRAY), 320)
+        state = self.health.update(frame.picture, grey, frame.seconds)
+        has_moved = self.odometer.advance(grey, frame.seconds)
+        return Glance(
+            frame, self.belt, state, has_moved, self.odometer.position, self.odometer.to_belt
+        )

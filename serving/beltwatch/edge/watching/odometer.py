@@ -1,0 +1,83 @@
+"""Measures how far the belt has travelled, in lengths of the stretch that the camera sees."""
+
+import cv2
+import numpy as np
+
+from beltwatch.inference.geometry import Size, scaling, size_of, warp_image
+from beltwatch.inference.view import View
+
+_VIEW = View(width=192, height=96, margin=0)
+_PADDED = (384, 160)  # so that no shift wraps around
+_LEAST_PIXELS = 3  # a smaller shift cannot be told from none
+_LEAST_MATCH, _LEAST_PROMINENCE = 0.14, 6.0
+_LOOKS_THE_SAME = 0.6
+_MOST_TURN = np.cos(np.radians(35))
+
+
+class Odometer:
+    def __init__(self, polygon: np.ndarray, size: Size) -> None:
+        self._matrix, self._size = _VIEW.matrix(polygon, size), size
+        self.to_belt = scaling(1 / _VIEW.width, 1 / _VIEW.height) @ self._matrix  # frame -> 0..1
+        self.position, self._velocity, self._heading = np.zeros(2), np.zeros(2), np.zeros(2)
+        self._last: tuple[np.ndarray, float] | None = None
+        self._anchor: tuple[np.ndarray, float] | None = None  # when the position last changed
+        self._fixtures = np.zeros(_VIEW.size[::-1], np.float32)
+
+    def advance(self, grey: np.ndarray, seconds: float) -> bool:
+        """Takes the frame in grey, at any scale. Returns whether the belt has moved."""
+        now = self._detail(grey), seconds
+        last, self._last = self._last, now
+        if last is None or self._anchor is None:
+            self._anchor = now
+            return False
+        # A slow belt moves too little from one frame to the next, but enough since the anchor.
+        for picture, then in [last] if self._anchor is last else [last, self._anchor]:
+            if (shift := self._shift(picture, now[0])) is not None:
+                self._velocity = shift / max(seconds - then, 0.02)
+                self._heading += 0.1 * (shift / np.linalg.norm(shift) - self._heading)
+                self._fixtures += 0.05 * (now[0] - self._fixtures)
+                break
+        else:
+            if (now[0] * last[0]).sum() > _LOOKS_THE_SAME:
+                if seconds - self._anchor[1] > 1:
+                    self._velocity = np.zeros(2)
+                return False
+            shift = self._velocity * (seconds - last[1])  # nothing to go by: keep the last speed
+        self.position, self._anchor = self.position + shift, now
+        return bool(shift.any())
+
+    def _detail(self, grey: np.ndarray) -> np.ndarray:
+        """Of unit energy, so that a flickering lamp changes nothing."""
+        matrix = self._matrix @ scaling(*np.divide(self._size, size_of(grey)))
+        view = warp_image(grey, matrix, _VIEW.size).astype(np.float32)
+        detail = cv2.GaussianBlur(view, (0, 0), 0.8) - cv2.GaussianBlur(view, (0, 0), 3)
+        limit = 6 * np.abs(detail).mean()  # one caption must not outweigh the load
+        detail = detail.clip(-limit, limit)
+        return detail / (np.linalg.norm(detail) + 1e-6)
+
+    def _shift(self, before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
+        """Where the first picture turns up in the change: fixtures cancel out of that."""
+        load, change = before - 0.9 * self._fixtures, after - before
+        spectra = cv2.mulSpectrums(_spectrum(change), _spectrum(load), 0, conjB=True)
+        matches = cv2.idft(spectra, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
+        _, peak, _, place = cv2.minMaxLoc(matches)
+        half = np.array(_PADDED) // 2
+        pixels = (place + half) % _PADDED - half
+        least = _LEAST_MATCH * np.linalg.norm(load) * np.linalg.norm(change)
+        if (
+            peak <= max(least, _LEAST_PROMINENCE * matches.std())
+            or abs(pixels).max() < _LEAST_PIXELS
+        ):
+            return None
+        shift = pixels / _VIEW.size
+        # A belt may reverse, but it never turns.
+        known, along = np.linalg.norm(self._heading), abs(shift @ self._heading)
+        if known > 0.5 and along < _MOST_TURN * known * np.linalg.norm(shift):
+            self._heading *= 0.98  # unless it was the heading that was wrong
+            return None
+        return shift
+
+
+def _spectrum(picture: np.ndarray) -> np.ndarray:
+    right, bottom = np.subtract(_PADDED, _VIEW.size).tolist()
+    return cv2.dft(cv2.copyMakeBorder(picture, 0, bottom, 0, right, cv2.BORDER_CONSTANT))

@@ -1,0 +1,31 @@
+"""What to do about an object, by its class and size."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat
+
+Action = Literal["log", "warn", "stop"]
+ACTIONS: tuple[Action, ...] = ("log", "warn", "stop")  # weakest first
+OTHER_CLASSES = "default"
+
+
+class FromSize(BaseModel):
+    """Each is the longest side, in millimetres, from which it holds. Smaller ones are logged."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    stop_from_mm: NonNegativeFloat | None = None
+    warn_from_mm: NonNegativeFloat | None = None
+
+
+Rules = dict[str, Action | FromSize]
+
+
+def action_for(rules: Rules, label: str, size_mm: float) -> Action:
+    by_name = {name.casefold(): rule for name, rule in rules.items()}
+    rule = by_name.get(label.casefold(), by_name.get(OTHER_CLASSES, "stop"))
+    if not isinstance(rule, FromSize):
+        return rule
+    if rule.stop_from_mm is not None and size_mm >= rule.stop_from_mm:
+        return "stop"
+    return "warn" if rule.warn_from_mm is not None and size_mm >= rule.warn_from_mm else "log"
