@@ -26,6 +26,8 @@ from beltwatch.flows.programs import environment
 from beltwatch.flows.services import free_port
 from beltwatch.flows.walkthrough import wait_until_ready
 from beltwatch.simulate.cameras import write_cameras
+from painted import BLUE, GREEN, RED, carrying, film, write_bundle, write_video
+from rig import Rig, to_h264
 
 keep_quiet()
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -178,3 +180,21 @@ def _train(folder, simulated):
         params["candidates"]["yolo"].update(epochs=1, view={"width": 96, "height": 64})
         params["gate"].update(min_map50=0.3, max_latency_ms=60_000)
     (folder / "first-run.log").write_text(call(folder, "dvc", "repro"))
+
+
+@pytest.fixture(scope="session")
+def painted(made_once):
+    """`model`, `belt.json`, and `clip.mp4`: three seconds in which red, blue and green pass."""
+
+    def make(folder):
+        write_bundle(folder / "model")
+        cargo = carrying((50, 120, RED), (700, 60, BLUE), (1400, 60, BLUE), (1900, 120, GREEN))
+        to_h264(write_video(folder / "clip.mp4", film(30, 100, cargo)), folder / "h264.mp4")
+
+    return made_once("painted", make)
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with Rig(tmp_path) as running_rig:
+        yield running_rig

@@ -14,6 +14,7 @@ from beltwatch.flows.programs import environment
 from beltwatch.flows.services import free_port
 from beltwatch.inference.images import read_image
 from conftest import call, client_of, load, runs_of, stages_run
+from rig import INSTALL_TOKEN
 
 TINY = {"detector": "cafod", "epochs": 1, "view": {"width": 96, "height": 64}}
 
@@ -79,13 +80,18 @@ def test_an_untrained_model_fails_the_floor_and_the_champion(workspace):
     assert load(workspace / "models/champion/manifest.json")["candidate"] == "cafod"
 
 
-def test_flows_share_the_cache_and_report_refusals_and_failures(workspace, trained, simulated):
+def test_flows_share_the_cache_and_report_refusals_and_failures(
+    workspace, trained, simulated, rig, monkeypatch
+):
     def deployment(*arguments, status=0):
         return call(workspace, "prefect", "deployment", "run", *arguments, "--watch", status=status)
 
     with editing_params(workspace / "params.yaml") as params:
         params["candidates"]["cafod"] = TINY
         params["candidates"]["yolo"]["model"] = "no-such-model.yaml"
+    monkeypatch.setenv("BELTWATCH_INSTALL_TOKEN", INSTALL_TOKEN)
+    rig.write_site(model=trained / "models/champion", cameras={"night": {"source": "/dev/video99"}})
+    rig.watch()
     call(workspace, "beltwatch", "up")
     try:
         started = [
@@ -117,6 +123,10 @@ def test_flows_share_the_cache_and_report_refusals_and_failures(workspace, train
         assert parent.info.run_name.startswith("study ablation") and child.info.run_name == "B"
         assert {"map50/pooled", "tide_loc/pooled", "gflops"} <= set(child.data.metrics)
         assert champion_version(workspace) == 1
+
+        output = deployment("rollout", "-p", f"site={rig.url}", status=1)
+        assert "checking: for night" in output and "Let it run" in output
+        assert runs_of(workspace)[0].data.params == {"camera.night": "1"}
 
         frames = f"frames={simulated / 'night.mp4'}"
         deployment("commission-camera", "-p", frames, "-p", "out=sites/night")

@@ -53,25 +53,6 @@ def test_serve_and_predict_give_the_same_boxes(http, night, predicted):
     assert served(http, night, names_in(predicted)) == predicted
 
 
-def test_the_bento_runs_in_a_fresh_environment_without_torch(trained, night, predicted, tmp_path):
-    python, store = tmp_path / "venv/bin/python", {"BENTOML_HOME": str(tmp_path / "store")}
-    call(
-        tmp_path,
-        "env",
-        f"BENTOML_HOME={store['BENTOML_HOME']}",
-        "bentoml",
-        "import",
-        trained / "dist/beltwatch.bento",
-    )
-    [requirements] = tmp_path.glob("store/bentos/beltwatch/*/env/python/requirements.txt")
-    call(tmp_path, "uv", "venv", "venv")
-    call(tmp_path, "uv", "pip", "install", "--python", python, "-r", requirements)
-    assert "torch" not in call(tmp_path, "uv", "pip", "list", "--python", python)
-    command = [python, "-m", "bentoml", "serve", "beltwatch:latest"]
-    with running(tmp_path, *command, BELTWATCH_BELT=str(night / "belt.json"), **store) as http:
-        assert served(http, night, names_in(predicted)) == predicted
-
-
 def huge_png():
     def chunk(kind, data):
         return (

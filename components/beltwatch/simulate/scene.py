@@ -43,7 +43,8 @@ class Scene:
         self.surroundings = _surroundings(belt, self.on_belt, rng)
         pixels = np.dstack(np.meshgrid(*map(range, FRAME)))
         from_lamp = np.linalg.norm(pixels - belt.mean(axis=0) - rng.uniform(-90, 90, 2), axis=2)
-        self.light = (pose.gain * (0.6 + 0.8 * np.exp(-((from_lamp / 260) ** 2)))).astype("f4")
+        light = pose.gain * (0.6 + 0.8 * np.exp(-((from_lamp / 260) ** 2)))
+        self.light = cv2.cvtColor(light.astype("f4"), cv2.COLOR_GRAY2BGR)
 
     def film(
         self, frames: int, step: int, rng: np.random.Generator, cargo: Load = coal_with_objects
@@ -66,14 +67,19 @@ class Scene:
                 if box_areas(enclose(seen)) > 0.2 * box_areas(enclose(whole)):
                     left, top, right, bottom = enclose(warp_points(seen, self.matrix)).round(1)
                     boxes[number] = Box(label, (left, top, right, bottom))
-            yield self._expose(np.where(self.on_belt, belt, self.surroundings), rng), boxes
+            yield (
+                self._expose(
+                    cv2.copyTo(belt, self.on_belt.view(np.uint8), self.surroundings.copy()), rng
+                ),
+                boxes,
+            )
 
     def _expose(self, picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self.pose.grey:
             picture = cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
         noise = self.pose.noise * rng.standard_normal(FRAME[::-1], "f4") + self.pose.haze
-        lit = cv2.GaussianBlur(picture, (0, 0), self.pose.blur) * self.light[..., None]
-        return (lit + noise[..., None]).clip(0, 255).astype(np.uint8)
+        lit = cv2.GaussianBlur(picture, (0, 0), self.pose.blur) * self.light
+        return cv2.add(lit, cv2.cvtColor(noise - 0.5, cv2.COLOR_GRAY2BGR), dtype=cv2.CV_8U)
 
 
 def _surroundings(belt: np.ndarray, on_belt: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -25,7 +25,9 @@ def _place(points: np.ndarray, centre: np.ndarray, angle: float) -> np.ndarray:
 
 def _ragged(centre: np.ndarray, radius: float, rng: np.random.Generator) -> np.ndarray:
     angles = (np.arange(7) + rng.uniform(0, 0.8, 7)) * 2 * np.pi / 7
-    return centre + np.c_[np.cos(angles), np.sin(angles)] * radius * rng.uniform(0.7, 1.1, (7, 1))
+    return centre + np.array([np.cos(angles), np.sin(angles)]).T * radius * rng.uniform(
+        0.7, 1.1, (7, 1)
+    )
 
 
 def lump(

@@ -160,7 +160,7 @@ class Camera(threading.Thread):
         self.timings.append((self._heard, 1000 * (self._heard - started)))
         if glance.state:
             self.report(glance.state)
-        if before and glance.state == "ok" and glance.has_moved:
+        if before and glance.state == "ok" and glance.is_running:
             self.running_seconds += min(1, frame.seconds - before.frame.seconds)
         if self.recordings:
             self.recordings.add(glance)

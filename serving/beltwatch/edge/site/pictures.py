@@ -38,7 +38,7 @@ class Pictures:
         if events > max_bytes / 2:
             journal.forget_oldest(1 + int(events - max_bytes / 2) // 1000, outputs)
         files = [(path.name.partition(".")[0], path.stat()) for path in self.folder.iterdir()]
-        excess = events + sum(stat.st_size for _, stat in files) - max_bytes
+        excess = journal.path.stat().st_size + sum(stat.st_size for _, stat in files) - max_bytes
         if excess > 0:
             marked = journal.find(mark="true") + journal.find(mark="false")
             kept = {event["id"] for event in marked + journal.find(holding=True)}

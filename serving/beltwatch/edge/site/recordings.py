@@ -39,7 +39,7 @@ class Recordings:
             Recent(frame.arrived, to_jpeg(frame.picture, 88), size_of(frame.picture))
         )
         is_due = len(self.kept) < _KEPT_COUNT or time.monotonic() - self._last_kept > _KEPT_EVERY
-        if is_due and glance.state == "ok" and glance.has_moved:
+        if is_due and glance.state == "ok" and glance.is_running:
             self._last_kept = time.monotonic()
             with contextlib.suppress(OSError):  # a full disk
                 self._keep(self.recent[-1])

@@ -20,7 +20,7 @@ class Glance:
     frame: Frame
     belt: Belt | None
     state: State | None  # None until one is proved
-    has_moved: bool
+    is_running: bool
     position: np.ndarray  # the odometer's
     to_belt: np.ndarray
 
@@ -50,7 +50,7 @@ class Eyes:
     def glance(self, frame: Frame) -> Glance:
         grey = shrunk(cv2.cvtColor(frame.picture, cv2.COLOR_BGR2GRAY), 320)
         state = self.health.update(frame.picture, grey, frame.seconds)
-        has_moved = self.odometer.advance(grey, frame.seconds)
+        is_running = self.odometer.advance(grey, frame.seconds)
         return Glance(
-            frame, self.belt, state, has_moved, self.odometer.position, self.odometer.to_belt
+            frame, self.belt, state, is_running, self.odometer.position, self.odometer.to_belt
         )

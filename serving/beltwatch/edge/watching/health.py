@@ -19,6 +19,7 @@ REMEDIES = blindness.REMEDIES | {
     "moved": "the camera no longer looks where it did. Turn it back, or draw the belt again.",
 }
 _SETTLING_SECONDS = {"dark": 0.5, "covered": 0.5, "frozen": 0}  # others take a second
+_LEAST_NOISE, _KEY_FRAME_CHANGE = 0.25, 3  # mean grey levels from one frame to the next
 _LEAST_SHARPNESS, _SHARPNESS_LOST = 0.3, 0.55  # the second is a share of the camera's own
 
 
@@ -69,7 +70,9 @@ class Health:
         while len(self._changes) > 1 and self._changes[1][0] <= seconds - self.frozen_seconds:
             self._changes.popleft()
         amounts = np.array([amount for _, amount in self._changes])[1:]
-        return not len(amounts) or (amounts.max() < 2 and np.median(amounts) < 0.02)
+        return not len(amounts) or (
+            amounts.max() < _KEY_FRAME_CHANGE and np.median(amounts) < _LEAST_NOISE
+        )
 
 
 def sharpness(grey: np.ndarray) -> float:

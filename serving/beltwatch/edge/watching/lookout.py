@@ -66,7 +66,10 @@ class Lookout:
         # A stop cannot wait. Anything less waits until the object's whole size is in view.
         def must_wait(track: Track, alarm: Alarm) -> bool:
             return (
-                alarm.action != "stop" and track in boxes and track.is_entering and glance.has_moved
+                alarm.action != "stop"
+                and track in boxes
+                and track.is_entering
+                and glance.is_running
             )
 
         return self._release([t for t, alarm in self._waiting.items() if not must_wait(t, alarm)])

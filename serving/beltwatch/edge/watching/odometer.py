@@ -8,7 +8,7 @@ from beltwatch.inference.view import View
 
 _VIEW = View(width=192, height=96, margin=0)
 _PADDED = (384, 160)  # so that no shift wraps around
-_LEAST_PIXELS = 3  # a smaller shift cannot be told from none
+_LEAST_PIXELS = 7  # a smaller shift reads too large
 _LEAST_MATCH, _LEAST_PROMINENCE = 0.14, 6.0
 _LOOKS_THE_SAME = 0.6
 _MOST_TURN = np.cos(np.radians(35))
@@ -19,29 +19,36 @@ class Odometer:
         self._matrix, self._size = _VIEW.matrix(polygon, size), size
         self.to_belt = scaling(1 / _VIEW.width, 1 / _VIEW.height) @ self._matrix  # frame -> 0..1
         self.position, self._velocity, self._heading = np.zeros(2), np.zeros(2), np.zeros(2)
+        self._measured = -np.inf  # when
         self._last: tuple[np.ndarray, float] | None = None
         self._anchor: tuple[np.ndarray, float] | None = None  # when the position last changed
         self._fixtures = np.zeros(_VIEW.size[::-1], np.float32)
 
     def advance(self, grey: np.ndarray, seconds: float) -> bool:
-        """Takes the frame in grey, at any scale. Returns whether the belt has moved."""
+        """Takes the frame in grey, at any scale. Returns whether the belt is running."""
         now = self._detail(grey), seconds
         last, self._last = self._last, now
         if last is None or self._anchor is None:
             self._anchor = now
             return False
         # A slow belt moves too little from one frame to the next, but enough since the anchor.
+        is_creeping = False
         for picture, then in [last] if self._anchor is last else [last, self._anchor]:
-            if (shift := self._shift(picture, now[0])) is not None:
+            shift = self._shift(picture, now[0])
+            if shift is not None and not self._is_possible(shift, seconds):
+                continue
+            is_creeping |= shift is not None
+            if shift is not None and abs(shift * _VIEW.size).max() >= _LEAST_PIXELS:
                 self._velocity = shift / max(seconds - then, 0.02)
+                self._measured = seconds
                 self._heading += 0.1 * (shift / np.linalg.norm(shift) - self._heading)
                 self._fixtures += 0.05 * (now[0] - self._fixtures)
                 break
         else:
-            if (now[0] * last[0]).sum() > _LOOKS_THE_SAME:
+            if is_creeping or _look_the_same(last[0], now[0]):
                 if seconds - self._anchor[1] > 1:
                     self._velocity = np.zeros(2)
-                return False
+                return bool(self._velocity.any())
             shift = self._velocity * (seconds - last[1])  # nothing to go by: keep the last speed
         self.position, self._anchor = self.position + shift, now
         return bool(shift.any())
@@ -64,18 +71,29 @@ class Odometer:
         half = np.array(_PADDED) // 2
         pixels = (place + half) % _PADDED - half
         least = _LEAST_MATCH * np.linalg.norm(load) * np.linalg.norm(change)
-        if (
-            peak <= max(least, _LEAST_PROMINENCE * matches.std())
-            or abs(pixels).max() < _LEAST_PIXELS
-        ):
+        if peak <= max(least, _LEAST_PROMINENCE * matches.std()) or not pixels.any():
             return None
-        shift = pixels / _VIEW.size
-        # A belt may reverse, but it never turns.
-        known, along = np.linalg.norm(self._heading), abs(shift @ self._heading)
-        if known > 0.5 and along < _MOST_TURN * known * np.linalg.norm(shift):
+        return pixels / _VIEW.size
+
+    def _is_possible(self, shift: np.ndarray, seconds: float) -> bool:
+        """A belt never turns, and reverses only after a stop."""
+        if seconds - self._measured < 0.5 and _cosine(shift, self._velocity) < _MOST_TURN:
+            return False
+        if np.linalg.norm(self._heading) > 0.5 and abs(_cosine(shift, self._heading)) < _MOST_TURN:
             self._heading *= 0.98  # unless it was the heading that was wrong
-            return None
-        return shift
+            return False
+        return True
+
+
+def _cosine(first: np.ndarray, second: np.ndarray) -> float:
+    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-12))
+
+
+def _look_the_same(before: np.ndarray, after: np.ndarray) -> bool:
+    """As a whole, and in each part: on a bare belt, one object is all that changes."""
+    change = cv2.blur(np.abs(after - before), (7, 7))
+    is_even = change.max() < max(4 * change.mean(), 1.5 * np.abs(after).mean())
+    return bool(is_even and (after * before).sum() > _LOOKS_THE_SAME)
 
 
 def _spectrum(picture: np.ndarray) -> np.ndarray:

@@ -56,9 +56,9 @@ class Track:
 
     def follow(self, box: np.ndarray, position: np.ndarray) -> None:
         step, shift = _step(self.box, box), position - self.position
-        if shift.any() and not np.isnan(step[np.abs(shift).argmax()]):
+        if not np.isnan(step[np.abs(shift).argmax()]):
             self.moved, self.carried = self.moved + np.nan_to_num(step), self.carried + shift
-            self.sightings += 1
+            self.sightings += bool(shift.any())
         frames, self.box, self.position, self.unseen_for = self.unseen_for, box, position, 0
         travel = np.linalg.norm(self.carried)
         if self.is_confirmed or self.is_fixed or travel < _LEAST_TRAVEL:
