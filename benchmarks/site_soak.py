@@ -67,9 +67,7 @@ def steady(rig: Rig, minutes: int) -> None:
         received = np.array([alarm["received"] for alarm in alarms])
         delays += list(1000 * (received - decoded + lateness - lateness.min()))
     median, p99, most = np.percentile(delays, [50, 99, 100])
-    print(
-        f"{len(delays)} alarms, frame to MQTT: median {median:.0f}, p99 {p99:.0f}, most {most:.0f} ms"
-    )
+    print(f"{len(delays)} alarms, to MQTT: median {median:.0f}, p99 {p99:.0f}, most {most:.0f} ms")
 
 
 def kills(rig: Rig, workspace: Path) -> None:

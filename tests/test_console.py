@@ -112,9 +112,7 @@ def test_an_operators_shift(rig, painted, page, simulated):
 
 
 def test_a_spreadsheet_runs_no_name():
-    [row] = csv.DictReader(
-        io.StringIO(as_csv([{"label": "=1+1", "camera": "a,b"}]).decode("utf-8-sig"))
-    )
+    [row] = csv.DictReader(as_csv([[{"label": "=1+1", "camera": "a,b"}]]))
     assert (row["label"], row["camera"]) == ("'=1+1", "a,b")
 
 

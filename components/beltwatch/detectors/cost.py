@@ -16,7 +16,7 @@ def parameter_count(network: torch.nn.Module) -> int:
 def gflops(network: torch.nn.Module, view: View) -> float:
     """Of convolutions, matrix products and attention; a multiply-add counts as two."""
     with FlopCounterMode(display=False) as counter:
-        network(torch.zeros(1, view.height, view.width, 3, dtype=torch.uint8))
+        network.requires_grad_(False)(torch.zeros(1, view.height, view.width, 3, dtype=torch.uint8))
     return round(counter.get_total_flops() / 1e9, 2)
 
 

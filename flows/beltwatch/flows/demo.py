@@ -20,7 +20,12 @@ def demo(folder: Path) -> None:
     with editing_params(folder / "params.yaml") as params:
         params["candidates"]["cafod"].update(epochs=8, max_minutes=6)
         params["candidates"]["untrained"] = {"detector": "cafod", "epochs": 0}
-        params["gate"].update(min_map50=0.6, critical_classes=["iron_bar"], max_missed_share=0.2)
+        params["gate"].update(
+            min_map50=0.6,
+            critical_classes=["iron_bar"],
+            max_missed_share=0.2,
+            max_false_alarms_per_hour=250,
+        )
     user.run_deployment("train-cafod", "--param", 'candidates=["cafod", "untrained"]')
     print("\n" + (folder / "reports/report.md").read_text("utf-8").partition("## By class")[0])
 

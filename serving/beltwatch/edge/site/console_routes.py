@@ -91,8 +91,8 @@ def console_routes(station: Station, rollouts: Rollouts) -> APIRouter:
 
     @routes.get("/api/events.csv")
     def events_csv(filters: Annotated[Filters, Query()]) -> Response:
-        table = as_csv(journal.find(**filters.given() | {"limit": -1}))
-        return Response(table, media_type="text/csv", headers=_download("events.csv"))
+        table = as_csv(journal.pages(**filters.given()))
+        return StreamingResponse(table, media_type="text/csv", headers=_download("events.csv"))
 
     @routes.post("/api/events/{event_id}/mark")
     def mark(

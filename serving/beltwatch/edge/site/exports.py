@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import zipfile
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 from beltwatch.edge.site.journal import Event, Journal
@@ -14,24 +15,26 @@ _COLUMNS = ("time", "camera", "type", "label", "score", "action", "state", "mark
 _SPREAD_OUT = {"xyxy": ("left", "top", "right", "bottom"), "size_mm": ("along_mm", "across_mm")}
 
 
-def as_csv(events: list[Event]) -> bytes:
-    def as_text(cell: object) -> object:
-        """A spreadsheet would run a cell that starts like a formula."""
-        return (
-            f"'{cell}"
-            if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
-            else cell
-        )
+def as_csv(pages: Iterable[list[Event]]) -> Iterator[str]:
+    header = [*_COLUMNS, *(name for names in _SPREAD_OUT.values() for name in names)]
+    yield "\ufeff" + _lines([header])  # Excel reads UTF-8 only after this mark
+    yield from (_lines(map(_row, events)) for events in pages)
 
+
+def _lines(rows: Iterable[list]) -> str:
     text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow([*_COLUMNS, *(name for names in _SPREAD_OUT.values() for name in names)])
-    for event in events:
-        numbers = (event.get(key) or [None] * len(names) for key, names in _SPREAD_OUT.items())
-        table.writerow(
-            [*(as_text(event.get(key)) for key in _COLUMNS), *(n for part in numbers for n in part)]
-        )
-    return text.getvalue().encode("utf-8-sig")  # Excel reads UTF-8 only after this mark
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+def _row(event: Event) -> list:
+    cells = [event.get(key) for key in _COLUMNS]
+    for key, names in _SPREAD_OUT.items():
+        cells += event.get(key) or [None] * len(names)
+    # A spreadsheet would run a cell that starts like a formula.
+    return [
+        f"'{c}" if isinstance(c, str) and c.lstrip().startswith(tuple("=+-@")) else c for c in cells
+    ]
 
 
 def write_marked_frames(file: IO[bytes], journal: Journal, pictures: Pictures) -> None:

@@ -5,7 +5,7 @@ import json
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -111,12 +111,18 @@ class Journal:
         given = {_FILTERS[name]: value for name, value in filters.items() if value is not None}
         where = " AND ".join(given) or "1"
         query = f"SELECT body, number, holding, mark FROM events WHERE {where} ORDER BY number DESC"
-        with self._lock:
-            rows = self._db.execute(f"{query} LIMIT ?", [*given.values(), limit]).fetchall()
+        # A connection of its own, so that an alarm never waits for a long search.
+        with contextlib.closing(sqlite3.connect(self.path)) as reader:
+            rows = reader.execute(f"{query} LIMIT ?", [*given.values(), limit]).fetchall()
         return [
             json.loads(body) | {"number": number, "holding": bool(holding), "mark": mark}
             for body, number, holding, mark in rows
         ]
+
+    def pages(self, **filters: Any) -> Iterator[list[Event]]:
+        while page := self.find(**filters | {"limit": 1000}):
+            yield page
+            filters["before"] = page[-1]["number"]
 
     def waiting_for(self, output: str) -> list[Event]:
         """Oldest first, as they were first sent."""

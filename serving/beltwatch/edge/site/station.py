@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import math
 import sqlite3
 import threading
 import time
@@ -25,7 +26,7 @@ from beltwatch.inference.errors import UserError
 from beltwatch.inference.geometry import size_of
 from beltwatch.inference.images import shrunk, to_jpeg
 
-_TICK_SECONDS, _TIDY_SECONDS = 0.1, 5
+_TICK_SECONDS, _TIDY_SECONDS = 0.1, 15
 _LAST_DELIVERY_SECONDS = 5
 
 
@@ -155,6 +156,7 @@ class Station:
             if camera.settings.is_live:
                 camera.report("offline", "beltwatch was stopped.")
         self._ticked, deadline = 0, time.monotonic() + _LAST_DELIVERY_SECONDS
-        for courier in [self._printer, *self.couriers]:
+        for courier in self.couriers:
             courier.finish(deadline)
+        self._printer.finish(deadline if self.site.is_live else math.inf)  # a slow pipe gets it all
         self._tidy()

@@ -44,7 +44,7 @@ function showCamera(name, camera) {
   const state = camera.state === "ok" && !camera.armed ? "not armed" : camera.state;
   tile.dataset.level = camera.stop ? "stop" : !camera.healthy ? "fault" : camera.warning ? "warn" : "ok";
   tile.classList.toggle("blind", camera.state !== "ok");
-  $(".state", tile).textContent = camera.stop ? `stop · ${state}` : state;
+  $(".state", tile).textContent = camera.stop ? `stop · camera ${state}` : state;
   $(".reason", tile).textContent = camera.reason;
   $(".facts", tile).textContent = `${camera.fps} fps · ${camera.ms ?? "–"} ms · model ${camera.model}`;
 }

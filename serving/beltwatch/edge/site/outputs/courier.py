@@ -56,6 +56,8 @@ class Courier(threading.Thread):
                 self._deliver()
             except NotDeliveredError as error:
                 self.fault = str(error)
+            except Exception as error:  # whatever a library raises, delivery has to go on
+                self.fault = type(error).__name__
             self._wake.wait(_RETRY_SECONDS)
 
     def finish(self, deadline: float) -> None:

@@ -30,7 +30,7 @@ class Shadow(threading.Thread):
         super().__init__(daemon=True)
         self.camera, self.is_new, self._lookout = camera, is_new, camera.lookout_for(model)
         self._glances, self._costs = Newest[Glance](), deque[float](maxlen=100)
-        self._alarms, self._failure, self._started = 0, "", time.monotonic()
+        self._alarms, self._failure, self._began = 0, "", time.monotonic()
         self._camera_alarms, self._camera_seconds = camera.alarms, camera.running_seconds
         camera.failure, camera.on_glance = "", self._glances.put
         self.start()
@@ -57,7 +57,7 @@ class Shadow(threading.Thread):
     def fault(self, bounds: Bounds) -> str | None:
         live = self.camera.alarms - self._camera_alarms
         new, old = (self._alarms, live) if self.is_new else (live, self._alarms)
-        own = [ms for when, ms in list(self.camera.timings) if when > self._started]
+        own = [ms for when, ms in list(self.camera.timings) if when > self._began]
         costs = list(self._costs) if self.is_new else own
         if failure := self._failure or self.camera.failure:
             return f"it failed with {failure}"
