@@ -133,7 +133,11 @@ class Rig(contextlib.AbstractContextManager):
             self._subscriber = client = Client(
                 CallbackAPIVersion.VERSION2, "rig", clean_session=False
             )
-            client.on_connect = lambda *_: client.subscribe("beltwatch/#", qos=1)
+
+            @client.connect_callback()
+            def subscribe(*_: object) -> None:
+                client.subscribe("beltwatch/#", qos=1)
+
             client.on_message = lambda _, __, message: self.messages.append(
                 json.loads(message.payload) | {"topic": message.topic, "received": time.time()}
             )

@@ -1,7 +1,7 @@
 # The sections in which `beltwatch init --template sorting` differs from params.yaml.
 candidates:
   light-yolo:
-    detector: light-yolo  # brings the paper's mosaic and optimiser; docs/sorting.md has every key
+    detector: light-yolo  # brings the paper's mosaic and optimiser; docs/papers.md has every key
     scheme: 14
     attention: eca
     epochs: 30            # the paper has 300
