@@ -47,9 +47,7 @@ class Rig(contextlib.AbstractContextManager):
         self.ports = {name: free_port(0) for name in ("rtsp", "mqtt", "http", "modbus")}
         self.url = f"http://127.0.0.1:{self.ports['http']}"
         self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=30)
-        self.messages: list[
-            dict[str, Any]
-        ] = []  # from the broker, each with when it was `received`
+        self.messages: list[dict[str, Any]] = []  # from the broker
         self._subscriber: Client | None = None
 
     def __exit__(self, *_: object) -> None:

@@ -23,6 +23,7 @@ def positions(frames, pose):
             cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), (320, 240), interpolation=cv2.INTER_AREA
         )
         odometer.advance(grey, index / 10)
+        assert not odometer.is_lost
         found.append(odometer.position)
     return np.abs(found)
 

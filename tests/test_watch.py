@@ -72,6 +72,11 @@ def test_a_stopped_belt_repeats_nothing_and_a_fixed_thing_raises_nothing(painted
         assert of_type(events, "health", "state") == ["ok"]
 
 
+def test_a_belt_too_fast_to_follow_is_no_clear_belt(painted, tmp_path):
+    write_video(tmp_path / "clip.mp4", film(45, 480, carrying()))
+    assert of_type(watch(tmp_path, painted / "model"), "health", "state") == ["ok", "blurred"]
+
+
 def test_size_decides_the_action(painted, tmp_path):
     cargo = carrying((0, 30, RED), (600, 90, RED), (1300, 400, RED))
     write_video(tmp_path / "clip.mp4", film(60, 40, cargo))

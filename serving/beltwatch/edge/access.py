@@ -13,12 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 SHORTEST_TOKEN = 16
 COOKIE = "beltwatch"
 INSTALL_PATH = "/releases"
-_OPEN_PATHS = (
-    "/livez",
-    "/readyz",
-    "/login",
-    "/console/",
-)  # none of them tells anything of the site
+_OPEN_PATHS = ("/livez", "/readyz", "/login", "/console/")  # these tell nothing of the site
 
 
 def is_loopback(host: str | None) -> bool:

@@ -42,7 +42,7 @@ class Camera(threading.Thread):
         assert settings.model
         self.model = load_model(settings.model, name, settings)
         belt = read_belt(settings.belt) if settings.belt else self.model.detector.belt
-        self.choices = choices.of(name, self.model.id, belt)
+        self.choices = choices.of(name, self.model.detector.manifest.identity, belt)
         self.ruler = Ruler.given(settings.belt_width_mm, settings.belt_length_mm)
         if self.belt and self.belt.size:
             self._check(self.belt, self.belt.size)
@@ -64,9 +64,7 @@ class Camera(threading.Thread):
         self.on_glance: Callable[[Glance], None] | None = None  # a rollout's shadow
         self.frames = self.alarms = 0
         self.running_seconds = 0.0  # healthy, with the belt moving
-        self.timings = deque[tuple[float, float]](
-            maxlen=100
-        )  # when each frame was done, and its ms
+        self.timings = deque[tuple[float, float]](maxlen=100)  # a frame's end, and its ms
         self._eyes: Eyes | None = None
         self._heard, self._stopping = time.monotonic(), False
         self._working, self._reporting = threading.Lock(), threading.Lock()

@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 
 @dataclass
 class CameraChoices:
-    configured_model: str  # its id
+    configured_model: str  # its identity
     configured_belt: Belt | None
     drawn_belt: Belt | None = None
     releases: list[str] = field(default_factory=list)  # folders under releases/, the newest last

@@ -132,7 +132,7 @@ class Journal:
         ]
 
     def catch_up(self) -> None:
-        with self._lock, contextlib.suppress(sqlite3.OperationalError):
+        with self._lock, contextlib.suppress(sqlite3.Error):
             while self._unsaved:
                 with self._db:
                     for statement in self._unsaved[0]:

@@ -44,9 +44,7 @@ class Station:
         except BlockingIOError:
             raise UserError(f"{site.folder}: another `beltwatch watch` is using it.") from None
         self.journal, self.pictures = Journal(site.folder / "events.db"), Pictures(site.folder)
-        self.stops = {
-            event["camera"]: event for event in self.journal.find(holding=True)
-        }  # the newest
+        self.stops = {event["camera"]: event for event in self.journal.find(holding=True)}
         self._warnings: dict[str, float] = {}  # by camera, until when
         self._lock, self._ticked = threading.RLock(), 0.0
         self._printer = Courier(Lines(), [], lambda *_: None, self.status)

@@ -51,6 +51,8 @@ class Eyes:
         grey = shrunk(cv2.cvtColor(frame.picture, cv2.COLOR_BGR2GRAY), 320)
         state = self.health.update(frame.picture, grey, frame.seconds)
         is_running = self.odometer.advance(grey, frame.seconds)
+        if state == "ok" and self.odometer.is_lost:
+            state = "blurred"
         return Glance(
             frame, self.belt, state, is_running, self.odometer.position, self.odometer.to_belt
         )

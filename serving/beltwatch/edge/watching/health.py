@@ -15,7 +15,8 @@ REMEDIES = blindness.REMEDIES | {
     "ok": "",
     "offline": "no frames arrive. Check the camera's power, network, address and password.",
     "frozen": "the picture has stopped changing. Restart the camera.",
-    "blurred": "the picture is out of focus. Clean the lens, or focus it.",
+    "blurred": "the load is not sharp, or cannot be followed from one frame to the next. Clean and "
+    "focus the lens, shorten the exposure, or raise the frame rate.",
     "moved": "the camera no longer looks where it did. Turn it back, or draw the belt again.",
 }
 _SETTLING_SECONDS = {"dark": 0.5, "covered": 0.5, "frozen": 0}  # others take a second

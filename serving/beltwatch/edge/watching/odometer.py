@@ -11,6 +11,7 @@ _PADDED = (384, 160)  # so that no shift wraps around
 _LEAST_PIXELS = 7  # a smaller shift reads too large
 _LEAST_MATCH, _LEAST_PROMINENCE = 0.14, 6.0
 _LOOKS_THE_SAME = 0.6
+_OTHER_LOAD, _LOST_SECONDS = 1.5, 3  # grey levels of change, over most of the belt
 _MOST_TURN = np.cos(np.radians(35))
 
 
@@ -20,14 +21,24 @@ class Odometer:
         self.to_belt = scaling(1 / _VIEW.width, 1 / _VIEW.height) @ self._matrix  # frame -> 0..1
         self.position, self._velocity, self._heading = np.zeros(2), np.zeros(2), np.zeros(2)
         self._measured = -np.inf  # when
+        self._patches, self._lost_seconds = np.zeros((12, 24), np.float32), 0.0
+        self.is_lost = False  # the load keeps changing, but cannot be followed
         self._last: tuple[np.ndarray, float] | None = None
         self._anchor: tuple[np.ndarray, float] | None = None  # when the position last changed
         self._fixtures = np.zeros(_VIEW.size[::-1], np.float32)
 
     def advance(self, grey: np.ndarray, seconds: float) -> bool:
         """Takes the frame in grey, at any scale. Returns whether the belt is running."""
-        now = self._detail(grey), seconds
-        last, self._last = self._last, now
+        matrix = self._matrix @ scaling(*np.divide(self._size, size_of(grey)))
+        view = warp_image(grey, matrix, _VIEW.size).astype(np.float32)
+        last, now = self._last, (_detail(view), seconds)
+        self._last = now
+        is_running = self._follow(last, now)
+        self._check_grip(view, seconds - last[1] if last else 0, self._measured == seconds)
+        return is_running
+
+    def _follow(self, last: tuple[np.ndarray, float] | None, now: tuple[np.ndarray, float]) -> bool:
+        seconds = now[1]
         if last is None or self._anchor is None:
             self._anchor = now
             return False
@@ -53,14 +64,17 @@ class Odometer:
         self.position, self._anchor = self.position + shift, now
         return bool(shift.any())
 
-    def _detail(self, grey: np.ndarray) -> np.ndarray:
-        """Of unit energy, so that a flickering lamp changes nothing."""
-        matrix = self._matrix @ scaling(*np.divide(self._size, size_of(grey)))
-        view = warp_image(grey, matrix, _VIEW.size).astype(np.float32)
-        detail = cv2.GaussianBlur(view, (0, 0), 0.8) - cv2.GaussianBlur(view, (0, 0), 3)
-        limit = 6 * np.abs(detail).mean()  # one caption must not outweigh the load
-        detail = detail.clip(-limit, limit)
-        return detail / (np.linalg.norm(detail) + 1e-6)
+    def _check_grip(self, view: np.ndarray, elapsed: float, is_measured: bool) -> None:
+        """Without travel no object is confirmed, and that must not pass for a clear belt."""
+        patches = cv2.resize(view, size_of(self._patches), interpolation=cv2.INTER_AREA)
+        change = patches - self._patches * (patches.mean() / (self._patches.mean() + 1e-6))
+        self._patches = patches
+        is_slipping = not is_measured and np.median(np.abs(change)) > _OTHER_LOAD
+        step = min(elapsed, 1) * (1 if is_slipping else -2)
+        self._lost_seconds = float(np.clip(self._lost_seconds + step, 0, _LOST_SECONDS))
+        self.is_lost = (
+            self._lost_seconds > 0 if self.is_lost else self._lost_seconds == _LOST_SECONDS
+        )
 
     def _shift(self, before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
         """Where the first picture turns up in the change: fixtures cancel out of that."""
@@ -83,6 +97,14 @@ class Odometer:
             self._heading *= 0.98  # unless it was the heading that was wrong
             return False
         return True
+
+
+def _detail(view: np.ndarray) -> np.ndarray:
+    """Of unit energy, so that a flickering lamp changes nothing."""
+    detail = cv2.GaussianBlur(view, (0, 0), 0.8) - cv2.GaussianBlur(view, (0, 0), 3)
+    limit = 6 * np.abs(detail).mean()  # one caption must not outweigh the load
+    detail = detail.clip(-limit, limit)
+    return detail / (np.linalg.norm(detail) + 1e-6)
 
 
 def _cosine(first: np.ndarray, second: np.ndarray) -> float:
