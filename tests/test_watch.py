@@ -43,7 +43,7 @@ def test_one_object_gives_one_alarm(painted, tmp_path, pose, step, bare):
         tmp_path,
         painted / "model",
         "belt_width_mm: 1200, belt_length_mm: 1800",
-        "rules: {Wood: warn}",
+        "rules: {Wood: Warn}",
     )
     bar, wood, _ = alarms = of_type(events, "alarm")
     assert [(a["label"], a["action"]) for a in alarms] == [

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from beltwatch.inference.errors import UserError
 
-CAMERA_NAME = r"^\w[\w-]{0,63}$"  # safe in a path, a topic or a URL
+CAMERA_NAME = r"\w[\w-]{0,63}"  # safe in a path, a topic or a URL
 
 
 def unknown_name(name: str, known: Iterable[str]) -> str:

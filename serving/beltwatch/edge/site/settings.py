@@ -62,22 +62,29 @@ def _source(source: SecretStr, info: ValidationInfo) -> SecretStr:
 
 
 def _rules(rules: Any) -> Any:
-    for name, rule in rules.items() if isinstance(rules, dict) else ():
-        if not (
-            rule in ACTIONS
-            or (isinstance(rule, dict) and rule and set(rule) <= set(FromSize.model_fields))
-        ):
+    if not isinstance(rules, dict):
+        return rules
+    rules = {name: rule.lower() if isinstance(rule, str) else rule for name, rule in rules.items()}
+    for name, rule in rules.items():
+        is_by_size = isinstance(rule, dict) and rule and set(rule) <= set(FromSize.model_fields)
+        if rule not in ACTIONS and not is_by_size:
             raise ValueError(
                 f"give {name} stop, warn, log, or {{stop_from_mm: N, warn_from_mm: N}}"
             )
     return rules
 
 
+def _name(name: str) -> str:
+    if not re.fullmatch(CAMERA_NAME, name):
+        raise ValueError("a name has at most 64 letters, digits, _ and -, and no spaces")
+    return name
+
+
 Secret = Annotated[SecretStr, BeforeValidator(_from_environment)]
 Token = Annotated[Secret, Field(min_length=SHORTEST_TOKEN)]
 Place = Annotated[Path, AfterValidator(_beside_site_file)]
 Existing = Annotated[Place, AfterValidator(_existing)]
-Name = Annotated[str, StringConstraints(pattern=CAMERA_NAME)]
+Name = Annotated[str, AfterValidator(_name)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Share = Annotated[float, Field(ge=0, le=1)]
 CheckedRules = Annotated[Rules, BeforeValidator(_rules)]
