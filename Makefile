@@ -3,6 +3,9 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 READY := .venv/installed
 
+# uv leaves no bytecode, and without it each stage would compile MLflow and Prefect again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test benchmark lock
 
 install: $(READY)

@@ -38,6 +38,11 @@ settings.load_profile("seeded")
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that the others run beside it."""
+    items.sort(key=lambda item: not item.name.startswith("test_flows_share"))
+
+
 def call(folder, *command, status=0):
     """Run a command as a user would. Returns all that it printed."""
     done = subprocess.run(

@@ -17,6 +17,7 @@ from conftest import call, client_of, load, runs_of, stages_run
 from rig import INSTALL_TOKEN
 
 TINY = {"detector": "cafod", "epochs": 1, "view": {"width": 96, "height": 64}}
+TINY["backbone"] = "convnext_atto.d2_in1k"
 
 
 def champion_version(workspace):

@@ -43,4 +43,4 @@ def write_kit(bundle: Path, out: Path) -> None:
 def _readable(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     """The service runs as a user of its own."""
     mode = entry.mode | (0o555 if entry.isdir() else 0o444)
-    return entry.replace(mode=mode, uid=0, gid=0, uname="", gname="")
+    return entry.replace(mode=mode, uid=0, gid=0, uname="", gname="", deep=False)

@@ -1,7 +1,9 @@
 """The entry point. Commands import their libraries only when they run, so that help is quick."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -17,6 +19,10 @@ _TRAINING_PACKAGES |= {"scipy", "timm", "torch", "transformers", "ultralytics"}
 
 def main(arguments: Sequence[str] | None = None) -> int:
     keep_quiet()
+    # The libraries make millions of objects as they load: searching those for garbage, then and at
+    # exit, takes a quarter of a short stage's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may hold what the terminal cannot show
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
