@@ -4,7 +4,6 @@ import csv
 import io
 import socket
 import ssl
-import zipfile
 
 import httpx
 import pytest
@@ -80,8 +79,8 @@ def test_an_operators_shift(rig, painted, page, simulated):
 
     with page.expect_download() as download:
         page.get_by_text("Export marked frames").click()
-    zipfile.ZipFile(download.value.path()).extractall(rig.folder / "marked")
-    marked, cameras = scan(rig.folder / "marked/belt"), rig.folder / "cameras"
+    download.value.save_as(rig.folder / "marked.zip")
+    marked, cameras = scan(rig.folder / "marked.zip"), rig.folder / "cameras"
     assert sorted(len(frame.boxes) for frame in marked.frames)[:2] == [0, 1]
     for source in (scan(simulated / "night"), marked):
         add_frames(cameras, "belt", source, None, Split())

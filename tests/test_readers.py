@@ -1,5 +1,7 @@
 import json
 import shutil
+import zipfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -153,3 +155,17 @@ def test_labels_without_their_image_are_not_dropped_in_silence(tmp_path):
 def test_real_sets(name, images, count):
     found = summary(scan(SHARED_DATA / name))
     assert (found["images"], found["boxes"]) == (images, count)
+
+
+def test_a_zip_reads_as_its_folder_and_stays_inside_it(simulated, tmp_path):
+    packed = Path(shutil.make_archive(tmp_path / "night", "zip", simulated / "night"))
+    assert summary(scan(packed)) == summary(scan(simulated / "night"))
+    with zipfile.ZipFile(packed, "a") as archive:
+        archive.writestr(f"../../..{tmp_path}/escaped.jpg", b"x")
+    with pytest.raises(UserError, match=r"night\.zip/.*escaped\.jpg: damaged"):
+        scan(packed)
+    assert not (tmp_path / "escaped.jpg").exists()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("zeros.jpg", bytes(2**22))
+    with pytest.raises(UserError, match="would unpack to 4,194,304 bytes"):
+        scan(packed)

@@ -82,6 +82,12 @@ def test_what_does_not_travel_with_the_belt_is_never_confirmed(step, size, own_s
     assert confirmed([(i * step, [box + np.tile(own_step, 2) * (i % 8)]) for i in range(40)]) == 0
 
 
+@given(st.floats(0.02, 0.25))
+def test_a_stuck_object_that_comes_loose_is_confirmed(step):
+    places = [0.1 + step * max(0, index - 20) for index in range(70)]
+    assert confirmed([(i * step, [[x, 0.4, x + 0.2, 0.6]]) for i, x in enumerate(places)]) == 1
+
+
 def test_rollers_one_step_apart_are_not_one_travelling_object():
     rollers = [[x, 0.1, x + 0.08, 0.2] for x in (0.1, 0.3, 0.5, 0.7)]
     assert confirmed([(0.2 * index, rollers) for index in range(30)]) == 0

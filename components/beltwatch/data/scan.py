@@ -9,6 +9,7 @@ from typing import Any
 
 import cv2
 
+from beltwatch.data.archive import unpack
 from beltwatch.data.frames import respelled, usual_spellings
 from beltwatch.data.readers.coco import read_coco
 from beltwatch.data.readers.labelme import read_labelme
@@ -30,7 +31,19 @@ THUMBNAIL_SIDE = 16
 
 
 def scan(path: Path) -> Source:
-    """PATH is a folder, or one label file with its images around it. Reports all faults at once."""
+    """PATH is a folder, a zip, or one label file among its images. Reports all faults at once."""
+    if not (path.is_file() and path.suffix.lower() == ".zip"):
+        return _scan(path)
+    folder = unpack(path)
+    try:
+        source = _scan(folder)
+    except UserError as error:
+        raise UserError(str(error).replace(str(folder), str(path))) from None
+    source.notes = [note.replace(str(folder), str(path)) for note in source.notes]
+    return source
+
+
+def _scan(path: Path) -> Source:
     one_label_file = path.is_file() and path.suffix.lower() not in IMAGE_SUFFIXES
     root = path.parent if path.is_file() else path
     if one_label_file and root.absolute().name.casefold() in ("annotations", "labels"):

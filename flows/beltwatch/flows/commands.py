@@ -26,7 +26,7 @@ def register(commands: Any) -> None:
         return command(commands, name, f"beltwatch.flows.{function}", text)
 
     def add_path(argument: Any) -> None:
-        argument("path", type=Path, metavar="PATH", help="a folder, or one COCO or CSV file")
+        argument("path", type=Path, metavar="PATH", help="a folder, a zip, or one COCO or CSV file")
 
     def add_json(argument: Any) -> None:
         argument("--json", dest="as_json", action="store_true", help="print JSON")

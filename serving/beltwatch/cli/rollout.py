@@ -31,11 +31,8 @@ class _Site:
                 raise UserError(
                     f"{site}: set http.install_token, and start `beltwatch watch` again."
                 )
-            self.url, token, ca = (
-                http.url,
-                http.install_token.get_secret_value(),
-                ca or http.certificate,
-            )
+            self.url, ca = http.url, ca or http.certificate
+            token = http.install_token.get_secret_value()
         if not token:
             raise UserError(f"Set {_TOKEN} to the site file's http.install_token.")
         tls = ssl.create_default_context(cafile=ca)
@@ -91,7 +88,8 @@ def _follow(site: _Site, release: bytes, cameras: dict[str, list[str]]) -> None:
         receipt = site.ask("GET", "/receipt")
         events = receipt["rollouts"]
         ids = [event["id"] for event in events]
-        for last in reversed(events[: ids.index(last["id"]) if last["id"] in ids else 0]):  # noqa: B020
+        newer = events[: ids.index(last["id"]) if last["id"] in ids else 0]
+        for last in reversed(newer):
             print(f"{last['stage']}: {last['text']}", flush=True)
     _record(receipt)
     if last["stage"] != "done":

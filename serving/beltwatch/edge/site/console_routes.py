@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 from uuid import UUID
 
 import numpy as np
@@ -52,7 +53,7 @@ Points = Annotated[
 
 
 def _download(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{name}"'}
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
 
 
 def _about(camera: Camera) -> dict[str, Any]:
@@ -114,15 +115,17 @@ def console_routes(station: Station, rollouts: Rollouts) -> APIRouter:
             raise HTTPException(404, "That picture was removed to keep within storage.max_mb.")
         return FileResponse(path)
 
-    @routes.get("/api/marked-frames.zip")
-    def marked_frames() -> StreamingResponse:
+    @routes.get("/api/cameras/{name}/marked-frames.zip")
+    def marked_frames(name: str) -> StreamingResponse:
+        camera_named(name)
+
         def chunks() -> Iterator[bytes]:
             with tempfile.TemporaryFile() as file:
-                write_marked_frames(file, journal, station.pictures)
+                write_marked_frames(file, name, journal, station.pictures)
                 file.seek(0)
                 yield from iter(lambda: file.read(2**20), b"")
 
-        return StreamingResponse(chunks(), headers=_download("marked-frames.zip"))
+        return StreamingResponse(chunks(), headers=_download(f"{name}-marked.zip"))
 
     @routes.get("/api/cameras/{name}/live")
     def live(name: str) -> dict[str, Any]:

@@ -37,9 +37,9 @@ def _row(event: Event) -> list:
     ]
 
 
-def write_marked_frames(file: IO[bytes], journal: Journal, pictures: Pictures) -> None:
-    """A folder for each camera, in LabelMe's form. A false alarm's frame has no box for it."""
-    false, true = journal.find(mark="false"), journal.find(mark="true")
+def write_marked_frames(file: IO[bytes], camera: str, journal: Journal, pictures: Pictures) -> None:
+    """In LabelMe's form. A false alarm's frame has no box for it."""
+    false, true = (journal.find(camera=camera, mark=mark) for mark in ("false", "true"))
     wrong = {event["track"] for event in false}
     with zipfile.ZipFile(file, "w") as archive:
         for event in false + true:
@@ -47,7 +47,7 @@ def write_marked_frames(file: IO[bytes], journal: Journal, pictures: Pictures) -
                 boxes = [box for box in [event, *event["others"]] if box["track"] not in wrong]
                 shapes = [Shape.box(box["label"], box["xyxy"]) for box in boxes]
                 labels = labelme_content(shapes, f"{event['id']}.jpg", event["frame_size"])
-                name = f"{event['camera']}/{event['id']}"
+                name = event["id"]
                 archive.write(pictures.frame(event["id"]), f"{name}.jpg")
                 archive.writestr(
                     f"{name}.json", json.dumps(labels | {"flags": {TRAINING_ONLY: True}})

@@ -60,6 +60,8 @@ class Track:
             self.moved, self.carried = self.moved + np.nan_to_num(step), self.carried + shift
             self.sightings += bool(shift.any())
         frames, self.box, self.position, self.unseen_for = self.unseen_for, box, position, 0
+        if self.is_fixed and np.linalg.norm(self.moved) > 2 * _LEAST_TRAVEL:  # it has come loose
+            self._start_again(is_fixed=False)
         travel = np.linalg.norm(self.carried)
         if self.is_confirmed or self.is_fixed or travel < _LEAST_TRAVEL:
             return
@@ -67,9 +69,13 @@ class Track:
         if np.linalg.norm(self.moved - self.carried) <= 0.35 * travel:
             self.is_confirmed = self.sightings >= needed
         elif travel > 3 * _LEAST_TRAVEL and np.linalg.norm(self.moved) < 0.2 * travel:
-            self.is_fixed = True
+            self._start_again(is_fixed=True)
         elif self.sightings >= needed:  # it may yet settle, as after a bounce
-            self.moved, self.carried, self.sightings = np.zeros(2), np.zeros(2), 1
+            self._start_again(is_fixed=False)
+
+    def _start_again(self, is_fixed: bool) -> None:
+        self.moved, self.carried = np.zeros(2), np.zeros(2)
+        self.sightings, self.is_fixed = 1, is_fixed
 
 
 class Tracker:

@@ -20,6 +20,7 @@ function addTile(name) {
       element("span", { className: "facts grow" }),
       button("Draw belt", () => drawBelt(name)),
       button("Report a miss", () => reportMiss(name, cameras[name].classes)),
+      element("a", { className: "button", href: `${cameraPath(name)}/marked-frames.zip` }, "Export marked frames"),
     ),
   );
   $("#cameras").append(tile);
