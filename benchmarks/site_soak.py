@@ -2,8 +2,8 @@
 
 python benchmarks/site_soak.py WORKSPACE [MINUTES]
 
-First a steady run. Then the stream, the broker and the process are killed, and a bad model is
-rolled out.
+First a steady run. Then the stream, the broker and the process are killed, and two bad models
+are rolled out.
 """
 
 import shutil
@@ -91,13 +91,16 @@ def kills(rig: Rig, workspace: Path) -> None:
     print(f"{len(stored)} events stored; lost: {len(stored - {m.get('id') for m in rig.messages})}")
 
 
-def bad_rollout(rig: Rig, workspace: Path) -> None:
-    """The same weights, with thresholds so low that plain coal raises alarms."""
-    bad = Path(shutil.copytree(workspace / "models/cafod", rig.folder / "bad"))
-    manifest = read_manifest(bad)
-    write_manifest(bad, replace(manifest, thresholds=dict.fromkeys(manifest.classes, 0.05)))
-    rig.start("rollout", "beltwatch", "rollout", bad, "--site", "site.yaml").wait()
-    print((rig.folder / "rollout.out").read_text())
+def bad_rollouts(rig: Rig, workspace: Path) -> None:
+    """The same weights, with thresholds that nothing reaches, and with none."""
+    for name, threshold in (("blind", 0.99), ("jumpy", 0.0)):
+        bad = Path(shutil.copytree(workspace / "models/cafod", rig.folder / name))
+        manifest, start = read_manifest(bad), time.monotonic()
+        thresholds = dict.fromkeys(manifest.classes, threshold)
+        write_manifest(bad, replace(manifest, thresholds=thresholds))
+        rig.start(name, "beltwatch", "rollout", bad, "--site", "site.yaml").wait(120)
+        last = rig.printed(type="rollout")[-1]
+        print(f"{name}: {last['stage']} after {time.monotonic() - start:.0f} s: {last['text']}")
 
 
 if __name__ == "__main__":
@@ -108,4 +111,4 @@ if __name__ == "__main__":
         start(rig, workspace)
         steady(rig, int(sys.argv[2]) if len(sys.argv) > 2 else 30)
         kills(rig, workspace)
-        bad_rollout(rig, workspace)
+        bad_rollouts(rig, workspace)
