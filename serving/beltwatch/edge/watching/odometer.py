@@ -21,7 +21,8 @@ class Odometer:
         self.to_belt = scaling(1 / _VIEW.width, 1 / _VIEW.height) @ self._matrix  # frame -> 0..1
         self.position, self._velocity, self._heading = np.zeros(2), np.zeros(2), np.zeros(2)
         self._measured = -np.inf  # when
-        self._patches, self._lost_seconds = np.zeros((12, 24), np.float32), 0.0
+        self._patches: np.ndarray = np.zeros((12, 24), np.float32)
+        self._lost_seconds = 0.0
         self.is_lost = False  # the load keeps changing, but cannot be followed
         self._last: tuple[np.ndarray, float] | None = None
         self._anchor: tuple[np.ndarray, float] | None = None  # when the position last changed
