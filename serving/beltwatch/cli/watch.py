@@ -1,5 +1,6 @@
 """`beltwatch watch`."""
 
+import os
 import signal
 import sys
 import threading
@@ -15,6 +16,8 @@ from beltwatch.inference.errors import UserError, list_of
 
 def watch(site_file: Path) -> None:
     cv2.setNumThreads(1)  # cameras run side by side, and OpenCV's own threads would spin
+    # Or a dead camera holds a lock that every other needs to connect.
+    os.environ["OPENCV_FFMPEG_IS_THREAD_SAFE"] = "1"
     site = load_site(site_file)
     station, stopping = Station(site), threading.Event()
     rollouts = Rollouts(station)

@@ -16,10 +16,8 @@ from beltwatch.inference.errors import UserError
 T = TypeVar("T")
 _RETRY_SECONDS = 1.0
 
-# OpenCV reads these when it first opens a stream. FFmpeg's messages would show the URL's password,
-# and without the second a dead camera holds a lock that every other camera needs to connect.
+# FFmpeg's and OpenCV's messages would show a URL's password.
 os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
-os.environ["OPENCV_FFMPEG_IS_THREAD_SAFE"] = "1"
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
