@@ -10,12 +10,13 @@ NO_AUGMENTATION = {
         ["balance", "quarter_turn", "paste", "clutter", "grey", "degrade", "overlay", "mosaic"], 0
     ),
 }
+PAPER_AUGMENTATION = NO_AUGMENTATION | {"mvda": {"strength": 1}}
 _WHOLE_FRAME = {"mode": "frame", "width": 640, "height": 640, "even_light": False}
 
 _CAFOD_PAPER = {
     "backbone": "resnet50.a1_in1k",
     "view": _WHOLE_FRAME,
-    "augment": NO_AUGMENTATION | {"mvda": {"strength": 1}},
+    "augment": PAPER_AUGMENTATION,
     "belt_filter": False,
     "epochs": 50,
     "batch": 16,

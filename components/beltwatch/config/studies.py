@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from beltwatch.config.presets import NO_AUGMENTATION, STOCK_YOLOV5S, merged
+from beltwatch.config.presets import PAPER_AUGMENTATION, STOCK_YOLOV5S, merged
 
 Rows = dict[str, dict[str, Any]]  # candidates, as params.yaml spells them
 CAFOD_MODULES = ("mvda", "cfp", "cbal", "vfl")
@@ -22,7 +22,7 @@ def _cafod_ablation(candidates: Rows) -> Rows:
     is_whole = base.get("preset") == "paper" or base.get("view", {}).get("mode") == "frame"
     as_in_paper = {
         "view": ({} if is_whole else _WHOLE_FRAME) | {"mode": "frame", "even_light": False},
-        "augment": NO_AUGMENTATION | {"mvda": {"strength": 1}},
+        "augment": PAPER_AUGMENTATION,
         "belt_filter": False,
     }
     return {
@@ -62,9 +62,7 @@ STUDIES = {
     "ablation": Study("CAFOD's modules (Tables 4 and 5)", _cafod_ablation),
     "light-ablation": Study(
         "The light YOLO's steps (Table 6)",
-        _light_rows(
-            {"A": STOCK_YOLOV5S, "B": _B, "C": _C, "D": _D, "E": _D | {"attention": "eca"}}
-        ),
+        _light_rows({"A": STOCK_YOLOV5S, "B": _B, "C": _C, "D": _D, "E": _E}),
     ),
     "light-schemes": Study(
         "The light YOLO's schemes (Table 4)",

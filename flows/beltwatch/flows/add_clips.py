@@ -37,10 +37,8 @@ def add_clips(camera: str, path: Path, belt: Path | None) -> None:
         if polygon:
             write_belt(folder / BELT_FILE, outlines[0], "", sizes[0])
         run(workspace.home, "dvc", "--wait-for-lock", "add", "--quiet", f"clips/{camera}")
-    objects, clean = (
-        sum(len(clip.objects) for clip in clips),
-        sum(not clip.objects for clip in clips),
-    )
+    objects = sum(len(clip.objects) for clip in clips)
+    clean = sum(not clip.objects for clip in clips)
     print(f"Added {len(clips)} clips of {camera}: {objects} objects, and {clean} of a clean belt.")
     if polygon is None:
         print("It has no belt polygon, so its whole frame counts as belt. Give one with --belt.")

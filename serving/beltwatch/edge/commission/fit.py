@@ -56,10 +56,10 @@ def commission(
 ) -> tuple[Report, Path]:
     """Returns the report and where it lies. A refusal leaves what `out` held as it was."""
     manifest = bundle.read_manifest(model)
-    if out.exists() and {p.name for p in out.iterdir()} - {_REFUSED} and not is_fitted(out):
+    if out.exists() and {p.name for p in out.iterdir()} - {_REFUSED} and not _is_fitted(out):
         raise UserError(f"{out} holds other files. Give a new folder as --out.")
     travel = None
-    if is_fitted(frames):  # the next champion, on the frames kept for it
+    if _is_fitted(frames):  # the next champion, on the frames kept for it
         travel = read_versioned(Report, frames / REPORT_FILE, FORMAT_VERSION).travel
         belt, frames = belt or read_belt(frames / bundle.BELT_FILE), frames / _FRAMES
     footage = read_footage(frames)
@@ -94,7 +94,7 @@ def commission(
     return report, out
 
 
-def is_fitted(folder: Path) -> bool:
+def _is_fitted(folder: Path) -> bool:
     return (folder / REPORT_FILE).is_file()
 
 
