@@ -136,3 +136,22 @@ def test_a_mosaics_boxes_stay_on_their_objects(stored, monkeypatch):
         assert len(sample.xyxy) >= 5
         for left, top, right, bottom in sample.xyxy.round().astype(int):
             assert sample.picture[top:bottom, left:right].mean() > 200
+
+
+def gam_gradients_in_both_precisions():
+    from beltwatch.detectors.yolo.light.attention import GlobalAttention
+
+    torch.manual_seed(0)
+    gam = GlobalAttention(512).to(memory_format=torch.channels_last).eval()
+    x = torch.randn(2, 512, 2, 3).contiguous(memory_format=torch.channels_last)
+    gradients = []
+    for is_mixed in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, is_mixed):
+            loss = gam(x).float().square().sum()
+        gradients += torch.autograd.grad(loss, gam.spatial[0].conv.weight)
+    return [gradient.numpy() for gradient in gradients]
+
+
+def test_gam_learns_the_same_in_bfloat16_on_a_map_two_rows_high(elsewhere):
+    exact, mixed = elsewhere.submit(gam_gradients_in_both_precisions).result()
+    np.testing.assert_allclose(mixed, exact, atol=0.1 * abs(exact).max())

@@ -64,7 +64,10 @@ class GlobalAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x * self.channel(x).sigmoid()
-        shuffled = self.spatial(x).unflatten(1, (4, -1)).transpose(1, 2).flatten(1, 2)
+        # On a map two rows high, a CPU's bfloat16 gradient of this convolution is stray memory.
+        with torch.autocast("cpu", enabled=False):
+            weights = self.spatial(x if x.is_cuda else x.float())
+        shuffled = weights.unflatten(1, (4, -1)).transpose(1, 2).flatten(1, 2)
         return x * shuffled.sigmoid()
 
 
