@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from beltwatch.data.scan import scan, summary
+from beltwatch.data.scan import scan
+from beltwatch.data.survey import summary
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.images import write_image
@@ -166,6 +167,6 @@ def test_a_zip_reads_as_its_folder_and_stays_inside_it(simulated, tmp_path):
         scan(packed)
     assert not (tmp_path / "escaped.jpg").exists()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("zeros.jpg", bytes(2**22))
-    with pytest.raises(UserError, match="would unpack to 4,194,304 bytes"):
+        archive.writestr("zeros.jpg", bytes(2**26))
+    with pytest.raises(UserError, match="would unpack to 67,108,864 bytes"):
         scan(packed)

@@ -70,6 +70,8 @@ class Cafod(_Candidate):
     batch: int = _within(8, 2)
     learning_rate: float = _within(0.001, 1e-6, 1)
     queries: int = _within(32, 1, 900)
+    channels: int = field(default=96, metadata={"ge": 16, "le": 512, "multiple_of": 16})
+    layers: int = _within(2, 1, 6)
     mvda: bool = True
     cfp: bool = True
     cbal: bool = True

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from beltwatch.data.readers.source import split_named
+from beltwatch.data.readers.names import split_named
 
 _ROBOFLOW_SUFFIX = re.compile(r"(_[a-z]+)?\.rf\.[0-9a-f]+$", re.IGNORECASE)
 

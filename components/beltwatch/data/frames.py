@@ -1,8 +1,10 @@
 """The one form that every label format is read into."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -21,14 +23,20 @@ class Box:
     xyxy: tuple[float, float, float, float]
 
 
+@cache
+def class_key(label: str) -> str:
+    """'Iron bar', 'iron_bar' and 'IronBar' are one class; '1-2' and '12' are two."""
+    return re.sub(r"(?<=\D)[ _-]+|[ _-]+(?=\D)", "", label.casefold())
+
+
 def usual_spellings(boxes: Iterable[Box]) -> dict[str, str]:
-    """'Wood' and 'wood' are one class, spelled as most of its boxes are."""
+    """By `class_key`: each class, as most of its boxes spell it."""
     counts = Counter(box.label for box in boxes)
-    return {label.casefold(): label for label, _ in reversed(counts.most_common())}
+    return {class_key(label): label for label, _ in reversed(counts.most_common())}
 
 
 def respelled(boxes: Iterable[Box], spellings: dict[str, str]) -> list[Box]:
-    return [Box(spellings[box.label.casefold()], box.xyxy) for box in boxes]
+    return [Box(spellings.get(class_key(box.label), box.label), box.xyxy) for box in boxes]
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,12 +6,11 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, model_validator
 
-from beltwatch.edge.watching.sources import check_video
+from beltwatch.edge.watching.sources import VIDEO_SUFFIXES, check_video
 from beltwatch.inference.errors import UserError, list_of
 from beltwatch.inference.files import load_json, validate
 from beltwatch.inference.images import files_under
 
-VIDEO_SUFFIXES = (".mp4", ".mkv", ".avi", ".mov", ".ts")
 _FORM = 'Write {"objects": [{"label": "wood", "start": 3.2, "end": 4.0}]}; a clean belt has [].'
 
 

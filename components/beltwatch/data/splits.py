@@ -3,15 +3,10 @@
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
-from scipy.spatial import KDTree
-
 from beltwatch.config.schema import Split
+from beltwatch.data.copies import near_copies
 from beltwatch.data.frames import Record, SplitName
 from beltwatch.inference.images import natural_key
-
-_NEAR_COPY = 0.25  # of the difference between two frames taken at random
 
 
 def split_of(record: Record) -> SplitName | None:
@@ -21,9 +16,9 @@ def split_of(record: Record) -> SplitName | None:
 def assign_splits(records: list[Record], shares: Split) -> None:
     """Give each newly labelled frame its split: the earliest train, the latest test."""
     labelled = [record for record in records if record.frame.boxes is not None]
-    labelled.sort(key=lambda record: (natural_key(record.frame.clip), record.frame.order))
     if all(record.assigned_split for record in labelled):
         return
+    labelled.sort(key=lambda record: (natural_key(record.frame.clip), record.frame.order))
     # Frames given as `train` get a split too: ingest borrows from them where no val or test came.
     for given in (None, "train"):
         pool = [r for r in labelled if given is None or r.given_split == given]
@@ -63,8 +58,10 @@ def _fill(groups: list[list[Record]], own: list[Record], given: str | None, shar
 
 def _groups(records: list[Record], shares: Split) -> list[list[Record]]:
     """Frames that must share a split, in order of time."""
+    from scipy.cluster.hierarchy import DisjointSet  # half a second that most commands can skip
+
     sets = DisjointSet(range(len(records)))
-    for first, second in near_copies(records):
+    for first, second in near_copies([record.thumbnail for record in records]):
         sets.merge(first, second)
     largest = min(shares.val, shares.test) * len(records)
     clip_sizes = Counter(record.frame.clip for record in records)
@@ -79,26 +76,3 @@ def _groups(records: list[Record], shares: Split) -> list[list[Record]]:
     for index, record in enumerate(records):
         groups[sets[index]].append(record)
     return list(groups.values())
-
-
-def near_copies(records: list[Record]) -> list[tuple[int, int]]:
-    """Pairs whose thumbnails hardly differ. Relative, because most of a frame never changes."""
-    pixels = np.array([bytearray.fromhex(record.thumbnail) for record in records], np.float32)
-    pixels -= pixels.mean(axis=1, keepdims=True)
-    pixels -= pixels.mean(axis=0)
-
-    def difference(others: np.ndarray) -> np.ndarray:
-        return np.abs(pixels - pixels[others]).max(axis=1)
-
-    rng = np.random.default_rng(0)
-    typical = np.median([difference(rng.permutation(len(pixels))) for _ in range(3)])
-    axes = np.linalg.eigh(pixels.T @ pixels)[1][:, -12:]
-    summary = pixels @ axes
-    _, nearest = KDTree(summary).query(summary, k=range(1, min(8, len(pixels)) + 1), eps=1)
-    previous = np.arange(-1, len(pixels) - 1).clip(0)
-    return [
-        (int(index), int(others[index]))
-        for others in [*nearest.T, previous]
-        for index in np.flatnonzero(difference(others) <= max(1.0, _NEAR_COPY * typical))
-        if index != others[index]
-    ]

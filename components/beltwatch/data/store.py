@@ -6,17 +6,21 @@ A few large files, not thousands of small ones, keep DVC's checks quick. A pack 
 import hashlib
 import re
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from beltwatch.config.schema import Split
+from beltwatch.data.classes import classes_in, compare_classes, parse_renames, rename
 from beltwatch.data.clips import clips_and_orders
-from beltwatch.data.frames import Frame, Record
+from beltwatch.data.fingerprints import Fingerprint, fingerprints, stamp
+from beltwatch.data.frames import Frame, Record, class_key, respelled
 from beltwatch.data.readers.source import Source, SourceFrame
+from beltwatch.data.scan import raise_problems
 from beltwatch.data.splits import assign_splits
 from beltwatch.inference.belt import Belt, polygon_in
 from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import read_versioned, write_json
+from beltwatch.inference.files import load_json, read_versioned, removed_on_failure, write_json
 from beltwatch.inference.names import CAMERA_NAME
 
 FORMAT_VERSION = 1
@@ -28,7 +32,12 @@ _FRAMES_PER_PACK = 2000
 class Camera:
     records: list[Record] = field(default_factory=list)
     belt: Belt | None = None
+    renames: dict[str, str] = field(default_factory=dict)  # by the files' `class_key`
     format_version: int = FORMAT_VERSION
+
+    @property
+    def classes(self) -> set[str]:
+        return {box.label for record in self.records for box in record.frame.boxes or ()}
 
 
 def read_camera(folder: Path) -> Camera:
@@ -47,9 +56,18 @@ def check_camera_name(name: str) -> None:
 
 
 def add_frames(
-    cameras: Path, name: str, source: Source, belt: Belt | None, shares: Split
+    cameras: Path,
+    name: str,
+    source: Source,
+    belt: Belt | None,
+    shares: Split,
+    renames: Sequence[str] = (),
+    memo: Path | None = None,
 ) -> Camera:
-    """Add new frames, and new labels for known ones. Nothing stored is removed or moved."""
+    """Add new frames, and new labels for known ones. Nothing stored is removed or moved.
+
+    `memo` remembers the checksums of the user's files, so that unchanged ones are not read again.
+    """
     check_camera_name(name)
     folder = cameras / name
     known = (folder / CAMERA_FILE).exists() or name in camera_names(cameras)
@@ -61,16 +79,24 @@ def add_frames(
             polygon_in(camera.belt, size)
         except UserError as error:
             raise UserError(f"camera '{name}': {error}") from None
+    _agree_on_classes(cameras, name, camera, source, renames)
 
+    prints = _fingerprints(source, camera, memo)
+    keys = [
+        (f.name.rpartition("/")[2], p.sha256) for f, p in zip(source.frames, prints, strict=True)
+    ]
+    _check_repeats(source, keys)
     records = {(record.frame.name, record.sha256): record for record in camera.records}
-    new = {(f.path.name, f.sha256): f for f in source.frames}
-    new = {key: frame for key, frame in new.items() if key not in records}
-    records |= zip(new, _pack(folder, list(new.values()), source.root), strict=True)
-    for found in source.frames:
-        record = records[found.path.name, found.sha256]
+    new = {
+        k: (f, p) for k, f, p in zip(keys, source.frames, prints, strict=True) if k not in records
+    }
+    records |= zip(new, _pack(folder, list(new.values())), strict=True)
+    for key, found in zip(keys, source.frames, strict=True):
+        record = records[key]
         is_checked = record.frame.boxes is not None and not record.model_labelled
         if found.boxes is not None and not (found.model_labelled and is_checked):
-            record.frame = replace(record.frame, boxes=tuple(found.boxes))
+            if record.frame.boxes != tuple(found.boxes):
+                record.frame = replace(record.frame, boxes=tuple(found.boxes))
             record.model_labelled = found.model_labelled
         record.given_split = found.split or record.given_split
     camera.records = list(records.values())
@@ -79,30 +105,83 @@ def add_frames(
     return camera
 
 
-def _pack(folder: Path, frames: list[SourceFrame], root: Path) -> list[Record]:
+def _agree_on_classes(
+    cameras: Path, name: str, camera: Camera, source: Source, texts: Sequence[str]
+) -> None:
+    """Renaming is remembered, and reaches the frames that came before it."""
+    stored = camera.classes
+    given = parse_renames(texts, classes_in(source) | stored)
+    # A stored label has been through the earlier renames already.
+    now = {class_key(camera.renames.get(key, key)): new for key, new in given.items()}
+    for record in camera.records if given else ():
+        if record.frame.boxes:
+            record.frame = replace(record.frame, boxes=tuple(respelled(record.frame.boxes, now)))
+    camera.renames = {k: now.get(class_key(v), v) for k, v in camera.renames.items()} | given
+    rename(source, camera.renames)
+    own = classes_in(source)
+    if own - stored and not camera.renames:
+        folders = [cameras / other for other in camera_names(cameras) if other != name]
+        others = [read_camera(f).classes for f in folders if (f / CAMERA_FILE).exists()]
+        source.notes += filter(None, [compare_classes(own, set().union(*others))])
+
+
+def _fingerprints(source: Source, camera: Camera, memo: Path | None) -> list[Fingerprint]:
+    seen = load_json(memo) if memo and memo.exists() else {}
+    stored = {
+        record.sha256: Fingerprint(record.sha256, record.thumbnail) for record in camera.records
+    }
+    stamps = {frame.name: stamp(frame) for frame in source.frames}
+    known = {name: stored[seen[at]] for name, at in stamps.items() if seen.get(at) in stored}
+    prints = fingerprints(source, known)
+    if memo and len(known) < len(prints):
+        own = zip(stamps.values(), prints, strict=True)
+        write_json(memo, {at: each.sha256 for at, each in own}, indent=None)
+    return prints
+
+
+def _check_repeats(source: Source, keys: list[tuple[str, str]]) -> None:
+    """Files of one name and content are one frame, so they must not differ in their labels."""
+    first: dict[tuple[str, str], SourceFrame] = {}
+    for key, frame in zip(keys, source.frames, strict=True):
+        if frame.boxes is None:
+            continue
+        if set((other := first.setdefault(key, frame)).boxes or ()) != set(frame.boxes):
+            source.problems.append(
+                f"{source.place(frame.name)}: is the same file as {other.name}, with other "
+                "labels. Keep one."
+            )
+    raise_problems(source)
+    if repeats := len(keys) - len(set(keys)):
+        source.notes.append(f"{repeats} files repeat another's name and bytes, and are kept once.")
+
+
+def _pack(folder: Path, frames: list[tuple[SourceFrame, Fingerprint]]) -> list[Record]:
     folder.mkdir(parents=True, exist_ok=True)
-    places = clips_and_orders([frame.path.relative_to(root) for frame in frames])
-    records = []
+    places = iter(clips_and_orders([PurePath(frame.name) for frame, _ in frames]))
+    records, partial = [], folder / ".pack.partial"
     for start in range(0, len(frames), _FRAMES_PER_PACK):
         batch = frames[start : start + _FRAMES_PER_PACK]
-        contents = "".join(frame.sha256 + frame.path.name for frame in batch)
+        contents = "".join(each.sha256 + frame.name for frame, each in batch)
         name = f"{hashlib.sha256(contents.encode()).hexdigest()[:16]}.zip"
-        partial = folder / ".pack.partial"
-        with partial.open("wb") as file, zipfile.ZipFile(file, "w") as pack:
-            for found, (clip, order) in zip(batch, places[start:], strict=False):
-                data = found.path.read_bytes()
-                pack.writestr(zipfile.ZipInfo(found.path.relative_to(root).as_posix()), data)
+        with (
+            removed_on_failure(partial),
+            partial.open("wb") as file,
+            zipfile.ZipFile(file, "w") as pack,
+        ):
+            for found, each in batch:
+                data, (clip, order) = found.path.read_bytes(), next(places)
+                pack.writestr(zipfile.ZipInfo(found.name), data)
                 frame = Frame(
                     camera=folder.name,
-                    name=found.path.name,
+                    name=found.name.rpartition("/")[2],
                     clip=clip,
                     order=order,
                     size=found.size,
-                    boxes=None,
+                    boxes=None if found.boxes is None else tuple(found.boxes),
                     file=name,
                     offset=file.tell() - len(data),
                     length=len(data),
                 )
-                records.append(Record(frame, found.sha256, found.thumbnail.hex()))
+                records.append(Record(frame, *each, found.model_labelled))
         partial.replace(folder / name)
     return records

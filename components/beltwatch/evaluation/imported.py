@@ -8,6 +8,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
+from beltwatch.data.fingerprints import fingerprints
 from beltwatch.data.frames import Frame, FrameSet
 from beltwatch.data.readers.coco import Coco
 from beltwatch.data.readers.source import Source
@@ -50,14 +51,17 @@ def read_results(results: Path, annotations: Path, source: Source) -> dict[str, 
     found = validate(list[_Result], load_json(results), results, remedy)
     coco = validate(Coco, load_json(annotations), annotations, "Give a COCO file.")
     labels = {category.id: category.name for category in coco.categories}
+    own_name = annotations.absolute().relative_to(source.root).as_posix()
+    prints = zip(source.frames, fingerprints(source), strict=True)
+    checksums = {frame.name: each.sha256 for frame, each in prints}
     frames, problems = {}, []
     for image in coco.images:
-        matching = source.matches(image.file_name, annotations.absolute())
+        matching = source.referred_to(image.file_name, own_name)
         if len(matching) == 1:
-            frames[image.id] = matching[0]
+            frames[image.id] = checksums[matching[0]]
         else:
             problems.append(f"{annotations}: {len(matching)} images fit '{image.file_name}'.")
-    guesses: dict[str, list[Guess]] = {frame.sha256: [] for frame in frames.values()}
+    guesses: dict[str, list[Guess]] = {sha256: [] for sha256 in frames.values()}
     for index, result in enumerate(found):
         if result.image_id not in frames or result.category_id not in labels:
             problems.append(
@@ -67,7 +71,7 @@ def read_results(results: Path, annotations: Path, source: Source) -> dict[str, 
             continue
         x, y, width, height = result.bbox
         guess = (labels[result.category_id], result.score, x, y, x + width, y + height)
-        guesses[frames[result.image_id].sha256].append(guess)
+        guesses[frames[result.image_id]].append(guess)
     if found and max(max(result.bbox) for result in found) <= 1.5:
         problems.append(f"{results}: every bbox is under two pixels. Give them in pixels.")
     if problems:

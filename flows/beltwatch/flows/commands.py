@@ -21,12 +21,26 @@ STAGE_MODULES = {
 }
 
 
+def encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(name) from None
+    return name
+
+
 def register(commands: Any) -> None:
     def declare(name: str, function: str, text: str) -> Any:
         return command(commands, name, f"beltwatch.flows.{function}", text)
 
     def add_path(argument: Any) -> None:
-        argument("path", type=Path, metavar="PATH", help="a folder, a zip, or one COCO or CSV file")
+        argument("path", type=Path, metavar="PATH", help="a folder, zip, video or label file")
+        add_belt(argument)
+        text = "give classes other names, as in --rename 0=coal 1=gangue"
+        pairs = {"nargs": "+", "action": "extend", "default": [], "metavar": "OLD=NEW"}
+        argument("--rename", dest="renames", **pairs, help=text)
+        argument("--encoding", type=encoding, help="of label files and names in a zip, such as gbk")
+        argument("--every", type=bounded(int, 1, 10**6), metavar="N", help="of a video's frames")
 
     def add_json(argument: Any) -> None:
         argument("--json", dest="as_json", action="store_true", help="print JSON")
@@ -43,7 +57,6 @@ def register(commands: Any) -> None:
     argument = declare("add", "setup:add", "put a camera's frames and labels under DVC")
     argument("camera", metavar="CAMERA")
     add_path(argument)
-    add_belt(argument)
     argument("--empty", action="store_true", help="frames without labels show a clear belt")
 
     argument = declare("add-clips", "add_clips:add_clips", "add video for the gate to replay")
@@ -54,11 +67,11 @@ def register(commands: Any) -> None:
     argument = declare("inspect", "look:inspect", "show what the readers see")
     add_path(argument)
     add_json(argument)
+    argument("--sheet", dest="picture", type=Path, metavar="FILE", help="for the contact sheet")
 
     argument = declare("score", "look:score", "score a bundle on labelled frames")
     add_model(argument)
     add_path(argument)
-    add_belt(argument)
     add_json(argument)
 
     add_json(declare("models", "look:models", "list the trainable models"))

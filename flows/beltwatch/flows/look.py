@@ -1,33 +1,58 @@
 """Commands that need no workspace: inspect, score, models and simulate."""
 
 import json
+import tempfile
 from pathlib import Path
+from typing import Any
 
 from beltwatch.cli.arguments import bundle_folder
-from beltwatch.data.scan import describe, scan, summary
+from beltwatch.data.classes import classes_in, parse_renames, rename
+from beltwatch.data.readers.source import Source
+from beltwatch.data.scan import scan
+from beltwatch.data.survey import describe, findings, sheet, summary
+from beltwatch.inference.belt import read_belt
 from beltwatch.inference.errors import UserError
+from beltwatch.inference.images import IMAGE_SUFFIXES, write_image
 
 
-def inspect(path: Path, as_json: bool) -> None:
-    source = scan(path)
-    print(json.dumps(summary(source)) if as_json else describe(source))
+def _read(path: Path, belt: Path | None, renames: list[str], **options: Any) -> Source:
+    polygon, source = read_belt(belt) if belt else None, scan(path, **options)
+    source.belt = polygon or source.belt
+    rename(source, parse_renames(renames, classes_in(source)))
+    return source
 
 
-def score(model: str, path: Path, belt: Path | None, as_json: bool) -> None:
+def inspect(path: Path, as_json: bool, picture: Path | None, **reading: Any) -> None:
+    if picture and picture.suffix.lower() not in IMAGE_SUFFIXES:
+        raise UserError(f"--sheet {picture}: give a name that ends in .jpg or .png.")
+    if picture and picture.resolve().is_relative_to(path.resolve()):
+        raise UserError(f"--sheet {picture}: it would lie among the frames. Give another place.")
+    source = _read(path, **reading)
+    found = findings(source)
+    found = summary(source) | found
+    if not (picture or as_json):
+        picture = Path(tempfile.mkdtemp(prefix="beltwatch-"), "sheet.jpg")
+    if picture:
+        write_image(picture, sheet(source))
+    print(json.dumps(found) if as_json else f"{describe(found)}\ncontact sheet: {picture}")
+
+
+def score(model: str, path: Path, as_json: bool, **reading: Any) -> None:
     from beltwatch.evaluation import report
     from beltwatch.evaluation.gate import Evidence
     from beltwatch.evaluation.loose import score_source
-    from beltwatch.inference.belt import read_belt
     from beltwatch.reporting.entry import Entry
     from beltwatch.reporting.tables import camera_table, class_table
 
-    scores = score_source(bundle_folder(model), scan(path), read_belt(belt) if belt else None)
+    bundle, source = bundle_folder(model), _read(path, **reading)
+    scores = score_source(bundle, source, source.belt if reading["belt"] else None)
     if as_json:
         pooled = report.metrics(Evidence(scores)).items()
         print(json.dumps({k.replace("/pooled", "", 1): v for k, v in pooled if "/pooled" in k}))
     else:
         shown = {model: Entry(Evidence(scores))}
-        print(f"{camera_table(shown).text}\n\n{class_table(shown).text}")
+        tables = f"{camera_table(shown).text}\n\n{class_table(shown).text}"
+        print(tables.replace(" (unseen)", " " * 9))  # only a workspace knows
 
 
 def models(as_json: bool) -> None:

@@ -3,15 +3,17 @@
 import shutil
 import time
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from ruamel.yaml import CommentedSeq
 
 from beltwatch.config.params import editing_params
 from beltwatch.config.workspace import Workspace
-from beltwatch.data.scan import describe, scan
+from beltwatch.data.scan import scan
 from beltwatch.data.splits import split_of
 from beltwatch.data.store import add_frames
+from beltwatch.data.survey import describe, summary
 from beltwatch.flows.programs import run
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.errors import UserError
@@ -81,14 +83,17 @@ def upgrade() -> None:
     print(f"dvc.yaml is new. If you had edited it, copy your changes from {kept.name}.")
 
 
-def add(camera: str, path: Path, belt: Path | None, empty: bool) -> None:
+def add(
+    camera: str, path: Path, belt: Path | None, empty: bool, renames: list[str], **reading: Any
+) -> None:
     workspace = Workspace.find()
     params, polygon = workspace.params, read_belt(belt) if belt else None
-    source = scan(path)
+    source = scan(path, **reading)
     for frame in source.frames if empty else ():
         frame.boxes = frame.boxes or []
     with FileLock(workspace.local / "add.lock"):
-        stored = add_frames(workspace.cameras, camera, source, polygon or source.belt, params.split)
+        memo, polygon = workspace.local / "added" / f"{camera}.json", polygon or source.belt
+        stored = add_frames(workspace.cameras, camera, source, polygon, params.split, renames, memo)
         run(workspace.root, "dvc", "--wait-for-lock", "add", "--quiet", f"cameras/{camera}")
         can_train = any(split_of(record) == "train" for record in stored.records)
         becomes_first = can_train and not params.data.train_cameras
@@ -96,7 +101,7 @@ def add(camera: str, path: Path, belt: Path | None, empty: bool) -> None:
             with editing_params(workspace.params_file) as content:
                 content["data"]["train_cameras"] = CommentedSeq([camera])
                 content["data"]["train_cameras"].fa.set_flow_style()
-    print(describe(source))
+    print(describe(summary(source)))
     if becomes_first or camera in params.data.train_cameras:
         role = "trains the model (data.train_cameras in params.yaml)"
     elif any(record.frame.boxes is not None for record in stored.records):

@@ -57,7 +57,10 @@ def on_belt(xyxy: np.ndarray, polygon: np.ndarray) -> np.ndarray:
 
 
 def read_belt(path: Path) -> Belt:
-    drawing = validate(LabelMe, load_json(path), path, _REDRAW)
+    return belt_in(validate(LabelMe, load_json(path), path, _REDRAW), str(path))
+
+
+def belt_in(drawing: LabelMe, path: str) -> Belt:
     shapes = [shape for shape in drawing.shapes if shape.is_belt] or drawing.shapes
     if len(shapes) != 1:
         raise UserError(f"{path}: {len(shapes)} shapes could be the belt. {_REDRAW}")

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,20 +19,28 @@ T = TypeVar("T")
 
 def load_json(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        return parse_json(path.read_bytes(), path)
     except FileNotFoundError:
         raise UserError(f"{path}: no such file. Check the path.") from None
+
+
+def parse_json(text: str | bytes, path: Path | str) -> Any:
+    try:
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise UserError(
             f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Save or export it again."
         ) from None
-    except (UnicodeDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         raise UserError(f"{path}: not JSON text. Save it again as UTF-8 JSON.") from None
 
 
-def validate(kind: type[T], content: Any, path: Path, remedy: str = "Correct it.") -> T:
+_adapter = cache(TypeAdapter)
+
+
+def validate(kind: type[T], content: Any, path: Path | str, remedy: str = "Correct it.") -> T:
     try:
-        return TypeAdapter(kind).validate_python(content)
+        return _adapter(kind).validate_python(content)  # type: ignore[arg-type]
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, e['loc'])) or 'top'}: {e['msg']}" for e in error.errors()]
         raise UserError(f"{path}: {'; '.join(faults[:5])}. {remedy}") from None
@@ -56,8 +65,21 @@ def read_versioned(kind: type[T], path: Path, version: int) -> T:
 def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(to_json(content, indent=indent) + b"\n")
+    with removed_on_failure(partial):
+        partial.write_bytes(to_json(content, indent=indent) + b"\n")
     partial.replace(path)
+
+
+@contextmanager
+def removed_on_failure(partial: Path) -> Iterator[None]:
+    """So that a full disk gets its room back, and the error names the file."""
+    try:
+        yield
+    except BaseException as error:
+        partial.unlink(missing_ok=True)
+        if isinstance(error, OSError):
+            error.filename = error.filename or str(partial)
+        raise
 
 
 @contextmanager

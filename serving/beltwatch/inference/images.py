@@ -2,8 +2,10 @@
 
 import base64
 import io
+import os
 import re
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,6 +17,15 @@ from beltwatch.inference.geometry import Size
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 50_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+JPEG_FORMATS = ("JPEG", "MPO")  # phones append a second picture
+_SHRINKING = {
+    1: cv2.IMREAD_COLOR,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+}
+_USE_WHOLE = "Use a whole JPEG, PNG, BMP, TIFF or WebP."
+_DIGITS = re.compile(r"(\d+)")
 _open_image = Image.open  # Ultralytics replaces it with one that installs packages
 Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS is checked here, with a better message
 
@@ -24,17 +35,18 @@ class ImageTooLargeError(UserError):
 
 
 def _damaged(name: str) -> UserError:
-    return UserError(
-        f"{name}: damaged, cut short or not an image. Use a whole JPEG, PNG, BMP, TIFF or WebP."
-    )
+    return UserError(f"{name}: damaged, cut short or not an image. {_USE_WHOLE}")
 
 
-def image_size(data: bytes, name: str) -> Size:
-    """The size once upright, from the header alone."""
-    if not data:
-        raise UserError(f"{name}: empty (0 bytes). Use a whole JPEG, PNG, BMP, TIFF or WebP.")
+class Header(NamedTuple):
+    size: Size  # once upright
+    orientation: int  # EXIF's; 1 is upright as stored
+    format: str | None
+
+
+def read_header(file: BinaryIO, name: str) -> Header:
     try:
-        with _open_image(io.BytesIO(data), formats=_FORMATS) as image:
+        with _open_image(file, formats=_FORMATS) as image:
             width, height = image.size
             if width * height > MAX_PIXELS:
                 raise ImageTooLargeError(
@@ -42,20 +54,34 @@ def image_size(data: bytes, name: str) -> Size:
                     "Use a smaller frame."
                 )
             # PNG's getexif decodes every pixel when the header has no EXIF.
-            exif = image.getexif() if "exif" in image.info else {}
+            is_tiff = image.format == "TIFF"  # Pillow gives only its size upright
+            exif = image.getexif() if "exif" in image.info or is_tiff else {}
+            orientation = exif.get(ExifTags.Base.Orientation, 1)
     except (OSError, ValueError, SyntaxError) as error:
+        if not file.seek(0, os.SEEK_END):
+            raise UserError(f"{name}: empty (0 bytes). {_USE_WHOLE}") from None
         raise _damaged(name) from error
-    sideways = exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    return (height, width) if sideways else (width, height)
-
-
-def decode_image(data: bytes, name: str, flags: int = cv2.IMREAD_COLOR) -> np.ndarray:
-    """An upright 8-bit picture."""
-    if min(image_size(data, name)) < 16:
+    if min(width, height) < 16:
         raise UserError(f"{name}: under 16 pixels a side. Use the frame as the camera gives it.")
+    size = (height, width) if orientation in (5, 6, 7, 8) and not is_tiff else (width, height)
+    return Header(size, orientation if orientation in range(1, 9) else 1, image.format)
+
+
+def image_size(data: bytes, name: str) -> Size:
+    return read_header(io.BytesIO(data), name).size
+
+
+def decode_image(data: bytes, name: str, shrink: int = 1) -> np.ndarray:
+    """An upright 8-bit picture. A JPEG is `shrink` times smaller: 1, 2, 4 or 8."""
+    is_jpeg = read_header(io.BytesIO(data), name).format in JPEG_FORMATS
+    flags = _SHRINKING[shrink] if is_jpeg else cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise _damaged(name)
+    if image.dtype == np.uint16:  # industrial cameras store their 12 bits unscaled
+        return np.right_shift(image, 8 if image.max() >= 4096 else 4).astype(np.uint8)
+    if image.dtype != np.uint8:
+        raise UserError(f"{name}: its pixels are {image.dtype}. Save it with 8 or 16 bits.")
     return image
 
 
@@ -84,16 +110,34 @@ def shrunk(image: np.ndarray, longest_side: int) -> np.ndarray:
 
 def natural_key(text: str) -> list[str]:
     """Sorts frame2 before frame10."""
-    return [part.zfill(24) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
+    parts = _DIGITS.split(text)
+    parts[1::2] = [digits.zfill(24) for digits in parts[1::2]]
+    return parts
+
+
+def names_under(folder: Path) -> list[str]:
+    """Every file in natural order, without hidden ones and those that archivers leave."""
+    found, visited = [], set()
+
+    def visit(prefix: str) -> None:
+        place = (folder / prefix).resolve()
+        if place in visited:  # a link to a folder that has been read
+            return
+        visited.add(place)
+        for entry in sorted(os.scandir(place), key=lambda entry: natural_key(entry.name)):
+            if entry.name.startswith((".", "__MACOSX")):
+                continue
+            if entry.is_dir():
+                visit(f"{prefix}{entry.name}/")
+            elif entry.is_file() or not Path(entry).exists():  # a broken link, but never a pipe
+                found.append(prefix + entry.name)
+
+    visit("")
+    return found
 
 
 def files_under(folder: Path) -> list[Path]:
-    """Every file in natural order, without hidden ones and those that archivers leave."""
-    found = []
-    for entry in sorted(folder.iterdir(), key=lambda entry: natural_key(entry.name)):
-        if not entry.name.startswith((".", "__MACOSX")):
-            found += files_under(entry) if entry.is_dir() else [entry]
-    return found
+    return [folder / name for name in names_under(folder)]
 
 
 def find_images(path: Path) -> list[Path]:

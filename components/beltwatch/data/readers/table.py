@@ -3,10 +3,11 @@
 import csv
 import io
 import re
-from pathlib import Path
+from itertools import islice
 
-from beltwatch.data.readers.source import Source, split_named
-from beltwatch.data.readers.text import read_text
+from beltwatch.data.readers.label_studio import read_task
+from beltwatch.data.readers.names import split_named
+from beltwatch.data.readers.source import Source
 from beltwatch.inference.errors import UserError
 
 # Best name first, in lower case and without punctuation.
@@ -22,6 +23,7 @@ _COLUMNS = {
     "split": "split subset set",
 }
 _HEADER_WITHIN = 20  # lines
+csv.field_size_limit(2**24)  # Label Studio puts all of a frame's polygons in one cell
 
 
 def _columns(cells: list[str]) -> dict[str, int] | None:
@@ -34,26 +36,26 @@ def _columns(cells: list[str]) -> dict[str, int] | None:
     return columns if has_extent and {"image", "label", "left", "top"} <= set(columns) else None
 
 
-def _find_header(text: str, path: Path) -> tuple[str, list[str], dict[str, int]]:
-    for line in text.splitlines()[:_HEADER_WITHIN]:
+def _find_header(text: str, path: str) -> tuple[str, list[str], dict[str, int]]:
+    for line in islice(io.StringIO(text, newline=""), _HEADER_WITHIN):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            if columns := _columns(cells):
-                return delimiter, cells, columns
+            if (columns := _columns(cells)) or "annotation_id" in cells:  # that is Label Studio's
+                return delimiter, cells, columns or {}
     raise UserError(
         f"{path}: no header in its first {_HEADER_WITHIN} lines. It needs the columns "
         "image, class, xmin, ymin, xmax and ymax. If it holds no labels, move it away."
     )
 
 
-def read_table(source: Source, path: Path) -> None:
-    text = read_text(path)
+def read_table(source: Source, name: str) -> None:
+    text, path = source.read_text(name), source.place(name)
     try:
         delimiter, header, columns = _find_header(text, path)
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         below_header = False
         for cells in rows:
-            if _columns(cells[: len(header)]) == columns if not below_header else cells == header:
+            if cells == header:
                 below_header = True
             elif below_header and any(cell.strip() for cell in cells):
                 place = f"{path}, line {rows.line_num}"
@@ -61,16 +63,25 @@ def read_table(source: Source, path: Path) -> None:
                     source.problems.append(f"{place}: more cells than the header. Quote the text.")
                     continue
                 cells += [""] * (len(header) - len(cells))
-                _read_row(source, path, place, {k: cells[i].strip() for k, i in columns.items()})
+                try:
+                    if columns:
+                        row = {role: cells[index].strip() for role, index in columns.items()}
+                        _read_row(source, name, place, row)
+                    else:
+                        read_task(source, name, dict(zip(header, cells, strict=False)), place)
+                except UserError as error:
+                    source.problems.append(str(error))
+        if not below_header:
+            raise csv.Error("a quote above the header is never closed")
     except csv.Error as error:
         raise UserError(f"{path}: not a CSV file ({error}). Save it again as CSV.") from None
 
 
-def _read_row(source: Source, path: Path, place: str, row: dict[str, str]) -> None:
+def _read_row(source: Source, name: str, place: str, row: dict[str, str]) -> None:
     if not row["image"]:
         source.problems.append(f"{place}: names no image. Fill it in, or remove the row.")
         return
-    frame = source.claim(row["image"], path, place)
+    frame = source.claim(row["image"], name, place)
     if frame is None:
         return
     if row.get("split"):

@@ -1,63 +1,115 @@
 """YOLO text: one file per frame, with class names in data.yaml, classes.txt or nowhere."""
 
+import posixpath
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from beltwatch.data.readers.source import Source
-from beltwatch.data.readers.text import read_text
+from beltwatch.data.readers.shapes import around
+from beltwatch.data.readers.source import Source, SourceFrame
 from beltwatch.inference.errors import UserError
-from beltwatch.inference.geometry import enclose
 from beltwatch.inference.yaml_file import parse_yaml
 
-_NAME_LISTS = ("classes.txt", "obj.names", "classes.names")
+NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _NAMES_DEPTH = 3  # labels/train/x.txt finds data.yaml two folders above its own
+_Line = tuple[SourceFrame, int, Sequence[float], str]
 
 
-def find_class_names(folder: Path) -> dict[int, str] | None:
-    """From the nearest file that names classes, in a folder of labels or just above it."""
-    for place in [folder, *folder.parents][:_NAMES_DEPTH]:
-        for path in sorted(place.iterdir()):
-            if path.name.casefold() in _NAME_LISTS:
-                return dict(enumerate(filter(None, map(str.strip, read_text(path).splitlines()))))
-            if path.suffix.lower() in (".yaml", ".yml") and "names" in (text := read_text(path)):
-                content = parse_yaml(text, path)
-                names = content.get("names") if isinstance(content, dict) else None
-                if isinstance(names, list):
-                    names = dict(enumerate(names))
-                if isinstance(names, dict):
-                    if not all(str(key).isdigit() for key in names):
-                        raise UserError(f"{path}: `names` must map numbers to class names.")
-                    return {int(key): str(name) for key, name in names.items()}
-    return None
+class YoloFiles:
+    """Boxes wait for `finish`, since only all the files together show how classes are numbered."""
 
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._list_of_folder: dict[str, str | None] = {}
+        self._names: dict[str | None, dict[int, str]] = {None: {}}  # by the file that lists them
+        self._lines: dict[str | None, list[_Line]] = defaultdict(list)
 
-def read_yolo(source: Source, path: Path, names: dict[int, str] | None) -> None:
-    frame = source.claim(path.name, path, str(path))
-    if frame is None:
-        return
-    for number, line in enumerate(read_text(path).splitlines(), start=1):
-        place = f"{path}, line {number}"
-        if not line.strip():
-            continue
-        try:
-            class_id, *values = (float(word.replace(",", ".")) for word in line.split())
-        except ValueError:
-            class_id, values = -1, []
-        is_polygon = len(values) >= 6 and len(values) % 2 == 0
-        if class_id < 0 or class_id % 1 or not (len(values) == 4 or is_polygon):
-            source.problems.append(
-                f"{place}: expected 'class x y width height', with a whole class number and the "
-                f"rest from 0 to 1, but found '{line.strip()[:60]}'."
+    def read(self, name: str) -> None:
+        source, file = self.source, self.source.place(name)
+        if not (frame := source.claim_own(name)):
+            return
+        (width, height), lines = frame.size, self._lines[self._list_for(name.rpartition("/")[0])]
+        for number, line in enumerate(source.read_text(name).splitlines(), start=1):
+            if not (words := line.replace(",", ".").split()):
+                continue
+            place = f"{file}, line {number}"
+            try:
+                class_id, *values = map(float, words)
+            except ValueError:
+                class_id, values = -1, []
+            if class_id < 0 or class_id % 1 or len(values) < 4 or len(values) % 2:
+                source.problems.append(
+                    f"{place}: expected 'class x y width height', with a whole class number and "
+                    f"the rest from 0 to 1, but found '{line.strip()[:60]}'."
+                )
+                continue
+            if len(values) == 4:
+                x, y, across, down = values
+                values = [x - across / 2, y - down / 2, x + across / 2, y + down / 2]
+            else:
+                values = around(values)
+            xyxy = values[0] * width, values[1] * height, values[2] * width, values[3] * height
+            lines.append((frame, int(class_id), xyxy, place))
+
+    def finish(self) -> None:
+        source = self.source
+        for listing, lines in self._lines.items():
+            names, used = self._names[listing], {line[1] for line in lines}
+            if listing and used and 0 not in used and 0 in names:
+                is_from_one = max(used) == len(names) == max(names) + 1
+                source.notes.append(
+                    f"No box has class 0, so the names in {source.place(listing)} count from "
+                    + ("1." if is_from_one else "0 as usual. If they count from 1, use --rename.")
+                )
+                names = {number + is_from_one: label for number, label in names.items()}
+            for frame, class_id, xyxy, place in lines:
+                if listing and class_id not in names:
+                    source.problems.append(
+                        f"{place}: class {class_id} has no name; the names cover {sorted(names)}. "
+                        f"Correct the line or {listing}."
+                    )
+                else:
+                    source.add_box(frame, names.get(class_id, str(class_id)), xyxy, place)
+
+    def _list_for(self, folder: str) -> str | None:
+        """The nearest file that names classes, in a folder of labels or just above it."""
+        if folder not in self._list_of_folder:
+            self._list_of_folder[folder] = None  # a broken list is reported once
+            above = posixpath.normpath(posixpath.join(folder, ".."))
+            self._list_of_folder[folder] = self._list_in(folder) or next(
+                filter(None, map(self._list_in, _upwards(above, _NAMES_DEPTH - 1))), None
             )
-        elif names is not None and class_id not in names:
-            source.problems.append(
-                f"{place}: class {class_id:g} has no name; the names cover {sorted(names)}. "
-                "Correct the line or the list of names."
-            )
-        else:
-            points = np.reshape(values, (-1, 2))
-            if not is_polygon:
-                points = points[0] + points[1] * [[-0.5], [0.5]]
-            label = names[int(class_id)] if names else str(int(class_id))
-            source.add_box(frame, label, enclose(points * frame.size).tolist(), place)
+        return self._list_of_folder[folder]
+
+    def _list_in(self, folder: str) -> str | None:
+        key = f"{folder}/"
+        if key not in self._list_of_folder:
+            self._list_of_folder[key] = None
+            for path in sorted((self.source.root / folder).iterdir(), key=lambda path: path.name):
+                name = posixpath.normpath(posixpath.join(folder, path.name))
+                if names := self._read_names(name, path):
+                    self._names[name], self._list_of_folder[key] = names, name
+                    break
+        return self._list_of_folder[key]
+
+    def _read_names(self, name: str, path: Path) -> dict[int, str] | None:
+        if path.name.casefold() in NAME_LISTS:
+            lines = map(str.strip, self.source.read_text(name).splitlines())
+            return dict(enumerate(filter(None, lines)))
+        if path.suffix.lower() not in (".yaml", ".yml"):
+            return None
+        text, file = self.source.read_text(name), self.source.place(name)
+        content = parse_yaml(text, Path(file)) if "names" in text else None
+        names = content.get("names") if isinstance(content, dict) else None
+        if names is None:
+            return None
+        names = dict(enumerate(names)) if isinstance(names, list) else names
+        if not isinstance(names, dict) or not all(
+            str(key).isdecimal() and isinstance(label, str | int) for key, label in names.items()
+        ):
+            raise UserError(f"{file}: `names` must list class names, or map numbers to them.")
+        return {int(key): str(label) for key, label in names.items()}
+
+
+def _upwards(folder: str, count: int) -> list[str]:
+    return [posixpath.normpath(posixpath.join(folder, *[".."] * up)) for up in range(count)]

@@ -10,8 +10,6 @@ from beltwatch.detectors.cafod.backbone import make_backbone
 from beltwatch.detectors.cafod.decoder import RARE_OBJECT_LOGIT, DecoderLayer, SelfAttention, mlp
 from beltwatch.detectors.cafod.network import Guess, Guesses, Proposals, QueryNetwork, normalised
 
-WIDTH = 96
-
 
 def _cell_centres(features: Tensor) -> Tensor:
     y, x = ((torch.arange(n, device=features.device) + 0.5) / n for n in features.shape[2:])
@@ -25,18 +23,18 @@ def _tokens(features: Tensor) -> Tensor:
 class Pyramid(nn.Module):
     """Mixes strides 8, 16 and 32. A bar spans the belt, so the coarsest level sees all of it."""
 
-    def __init__(self, channels: list[int]) -> None:
+    def __init__(self, channels: list[int], width: int) -> None:
         super().__init__()
         self.lateral = nn.ModuleList(
-            Conv2dNormActivation(count, WIDTH, 1, activation_layer=None) for count in channels
+            Conv2dNormActivation(count, width, 1, activation_layer=None) for count in channels
         )
-        self.position, self.attend = mlp(2, WIDTH, WIDTH), SelfAttention(WIDTH)
-        self.mix_middle = Conv2dNormActivation(WIDTH, WIDTH)
+        self.position, self.attend = mlp(2, width, width), SelfAttention(width)
+        self.mix_middle = Conv2dNormActivation(width, width)
         self.widen = nn.ModuleList(
             nn.Sequential(
-                Conv2dNormActivation(WIDTH, WIDTH, 7, groups=WIDTH, activation_layer=None),
-                Conv2dNormActivation(WIDTH, 2 * WIDTH, 1),
-                Conv2dNormActivation(2 * WIDTH, WIDTH, 1, activation_layer=None),
+                Conv2dNormActivation(width, width, 7, groups=width, activation_layer=None),
+                Conv2dNormActivation(width, 2 * width, 1),
+                Conv2dNormActivation(2 * width, width, 1, activation_layer=None),
             )
             for _ in range(2)
         )
@@ -59,13 +57,13 @@ class EdgeNetwork(QueryNetwork):
     def __init__(self, settings: Cafod, classes: int, pretrained: bool = False) -> None:
         super().__init__()
         self.queries, self.dense_score = settings.queries, settings.dense_score
-        self.backbone = make_backbone(settings, pretrained)
-        self.pyramid = Pyramid(self.backbone.feature_info.channels())
-        self.dense_hidden = Conv2dNormActivation(WIDTH, WIDTH)
-        self.dense_class, self.dense_box = nn.Linear(WIDTH, classes), nn.Linear(WIDTH, 4)
-        self.to_query = nn.Linear(WIDTH, WIDTH)
+        self.backbone, width = make_backbone(settings, pretrained), settings.channels
+        self.pyramid = Pyramid(self.backbone.feature_info.channels(), width)
+        self.dense_hidden = Conv2dNormActivation(width, width)
+        self.dense_class, self.dense_box = nn.Linear(width, classes), nn.Linear(width, 4)
+        self.to_query = nn.Linear(width, width)
         self.decoder = nn.ModuleList(
-            DecoderLayer(WIDTH, 2, classes, settings.cfp) for _ in range(2)
+            DecoderLayer(width, 2, classes, settings.cfp) for _ in range(settings.layers)
         )
         nn.init.constant_(self.dense_class.bias, RARE_OBJECT_LOGIT)
         nn.init.zeros_(self.dense_box.weight)

@@ -14,6 +14,7 @@ import numpy as np
 from beltwatch.inference.errors import UserError
 
 T = TypeVar("T")
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mkv", ".avi", ".mov", ".ts", ".webm", ".wmv", ".flv")
 _RETRY_SECONDS = 1.0
 
 # FFmpeg's and OpenCV's messages would show a URL's password.
@@ -68,6 +69,11 @@ def _open(source: str, timeout: float = 30) -> cv2.VideoCapture:
 def check_video(path: Path) -> None:
     if not (path.is_file() and _open(str(path.absolute())).grab()):
         raise UserError(f"{path}: missing, or not a video that can be read. Give an MP4.")
+
+
+def frame_count(path: Path) -> int:
+    """As the container estimates it."""
+    return max(1, int(_open(str(path.absolute())).get(cv2.CAP_PROP_FRAME_COUNT)))
 
 
 def replay(path: Path) -> Iterator[Frame]:

@@ -1,0 +1,35 @@
+"""Takes frames out of a video, under the names that CVAT gives them."""
+
+import math
+import re
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from beltwatch.data.readers.source import Source
+from beltwatch.edge.watching.sources import check_video, frame_count, replay
+from beltwatch.inference.images import to_jpeg
+
+_USUAL_FRAMES = 1000
+
+
+def numbers_labelled(source: Source, label_files: Iterable[str]) -> set[int]:
+    texts = (name.encode() + b" " + source.read_bytes(name) for name in label_files)
+    return {int(n) for text in texts for n in re.findall(rb"frame_(\d{1,9})", text)}
+
+
+def add_video(source: Source, name: str, every: int | None, labelled: set[int]) -> None:
+    """`day1.mp4` gives `day1/frame_000000.jpg` and so on."""
+    path = source.root / name
+    check_video(path)
+    step, folder = (
+        every or math.ceil(frame_count(path) / _USUAL_FRAMES),
+        PurePath(name).with_suffix(""),
+    )
+    for number, frame in enumerate(replay(path)):
+        if number % step == 0 or number in labelled:
+            source.add_image(f"{folder}/frame_{number:06}.jpg", to_jpeg(frame.picture, 95))
+    if step > 1:
+        source.notes.append(
+            f"{source.place(name)}: one frame in {step} was taken, and each that has labels. "
+            "--every 1 takes them all."
+        )
