@@ -34,6 +34,7 @@ class Params:
     tracking: schema.Tracking
     split: schema.Split = field(default_factory=schema.Split)
     output: schema.Output = field(default_factory=schema.Output)
+    workers: schema.Workers = field(default_factory=schema.Workers)
     format_version: Literal[1] = 1
 
     def candidate(self, name: str) -> schema.Candidate:

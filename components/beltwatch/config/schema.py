@@ -138,9 +138,26 @@ class Gate(_Section):
     max_regression: float = _within(0.0, 0, 1)
     max_missed_share: float = _within(0.05, 0, 1)
     max_false_alarms_per_hour: float = _within(1.0, 0)
+    forbidden_licences: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Tracking(_Section):
     uri: str | None = None
     experiment: str = "beltwatch"
+
+
+@dataclass(frozen=True)
+class Workers(_Section):
+    prefect_url: str | None = None
+    cpu_pool: str = "cpu"
+    gpu_pool: str = "gpu"
+    git_remote: str | None = None
+    schedule: str | None = "0 2 * * *"
+    branch: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.cpu_pool == self.gpu_pool:  # a run would hold the worker that its training needs
+            raise ValueError("cpu_pool and gpu_pool must differ")
+        if self.branch and not self.git_remote:
+            raise ValueError("branch needs a git_remote")

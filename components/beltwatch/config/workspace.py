@@ -52,6 +52,8 @@ class Workspace:
         self.artifacts = self.home / "mlartifacts"
         self.dist = self.root / "dist"
         self.local = self.root / ".beltwatch"  # this machine's state, outside git and DVC
+        self.open_run = self.local / "open-run"
+        self.judged_cameras = self.local / "judged-cameras"
 
     @classmethod
     def find(cls) -> "Workspace":

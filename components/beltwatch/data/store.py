@@ -20,8 +20,9 @@ from beltwatch.data.scan import raise_problems
 from beltwatch.data.splits import assign_splits
 from beltwatch.inference.belt import Belt, polygon_in
 from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import load_json, read_versioned, removed_on_failure, write_json
+from beltwatch.inference.files import load_json, read_versioned, write_json
 from beltwatch.inference.names import CAMERA_NAME
+from beltwatch.inference.writing import whole_file
 
 FORMAT_VERSION = 1
 CAMERA_FILE = "camera.json"
@@ -158,16 +159,12 @@ def _check_repeats(source: Source, keys: list[tuple[str, str]]) -> None:
 def _pack(folder: Path, frames: list[tuple[SourceFrame, Fingerprint]]) -> list[Record]:
     folder.mkdir(parents=True, exist_ok=True)
     places = iter(clips_and_orders([PurePath(frame.name) for frame, _ in frames]))
-    records, partial = [], folder / ".pack.partial"
+    records = []
     for start in range(0, len(frames), _FRAMES_PER_PACK):
         batch = frames[start : start + _FRAMES_PER_PACK]
         contents = "".join(each.sha256 + frame.name for frame, each in batch)
         name = f"{hashlib.sha256(contents.encode()).hexdigest()[:16]}.zip"
-        with (
-            removed_on_failure(partial),
-            partial.open("wb") as file,
-            zipfile.ZipFile(file, "w") as pack,
-        ):
+        with whole_file(folder / name) as file, zipfile.ZipFile(file, "w") as pack:
             for found, each in batch:
                 data, (clip, order) = found.path.read_bytes(), next(places)
                 pack.writestr(zipfile.ZipInfo(found.name), data)
@@ -183,5 +180,4 @@ def _pack(folder: Path, frames: list[tuple[SourceFrame, Fingerprint]]) -> list[R
                     length=len(data),
                 )
                 records.append(Record(frame, *each, found.model_labelled))
-        partial.replace(folder / name)
     return records

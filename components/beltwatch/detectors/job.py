@@ -1,5 +1,6 @@
 """What every trainer is given, and how it shows progress."""
 
+import io
 import math
 import os
 import time
@@ -15,6 +16,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from beltwatch.augment.samples import Sample, Samples
 from beltwatch.inference.sampling import spread
+from beltwatch.inference.writing import write_whole
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,12 @@ class _EpochSteps(Sampler[tuple[int, int]]):
     def __iter__(self) -> Iterator[tuple[int, int]]:
         epoch = self.epoch()
         return ((epoch, step) for step in range(self.steps))
+
+
+def save_checkpoint(state: dict[str, Any], path: Path) -> None:
+    """Whole or not at all. torch's own writer would not say that the disk is full."""
+    torch.save(state, buffer := io.BytesIO())
+    write_whole(path, buffer.getvalue())
 
 
 def pick_device() -> torch.device:

@@ -15,6 +15,7 @@ class Evidence:
     scores: Scores
     # For each training camera, the scores of the same recipe trained without it.
     left_out: dict[str, Group] = field(default_factory=dict)
+    licence: str = ""
 
     @property
     def cameras(self) -> dict[str, Group]:
@@ -46,7 +47,7 @@ class Evidence:
 
 def judge(candidate: Evidence, champion: Evidence | None, rules: Gate) -> Verdict:
     reasons = broken_floors(candidate, rules)
-    if champion:
+    if champion and not _forbidden(champion, rules):  # one that may not ship sets no bar
         reasons += _regressions(candidate, champion, rules)
     if reasons:
         return Verdict("refused", reasons)
@@ -56,8 +57,16 @@ def judge(candidate: Evidence, champion: Evidence | None, rules: Gate) -> Verdic
     return Verdict("passed")
 
 
+def _forbidden(evidence: Evidence, rules: Gate) -> list[str]:
+    return [
+        f"gate.forbidden_licences: {name} is forbidden, and its licence is {evidence.licence}."
+        for name in rules.forbidden_licences
+        if name.strip().casefold() in evidence.licence.casefold()
+    ]
+
+
 def broken_floors(evidence: Evidence, rules: Gate) -> list[str]:
-    reasons = [
+    reasons = _forbidden(evidence, rules) + [
         f"gate.min_map50: camera {camera} has mAP50 {evidence.map50(camera):.3f}, "
         f"below {rules.min_map50:.3f}."
         for camera in evidence.cameras

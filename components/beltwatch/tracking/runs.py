@@ -27,7 +27,7 @@ class Runs:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.client, self.experiment = connect(workspace)
-        self._pointer = workspace.local / "open-run"
+        self._pointer = workspace.open_run
 
     def start(self, name: str, tags: Mapping[str, str] | None = None) -> str:
         tags = {**self._git_tags(), **(tags or {})}
@@ -38,7 +38,7 @@ class Runs:
         with FileLock(self._pointer.with_suffix(".lock")):
             if self._pointer.exists():
                 run_id = self._pointer.read_text()
-                if self.search(f"attributes.run_id = '{run_id}'"):
+                if self.search(f"attributes.run_id = '{run_id}' and attributes.status = 'RUNNING'"):
                     return run_id
             kind = f"study {self.workspace.study}" if self.workspace.study else "pipeline"
             run_id = self.start(f"{kind} {time.strftime('%Y-%m-%d %H:%M:%S')}")
@@ -52,15 +52,17 @@ class Runs:
         params: Mapping[str, Any],
         history: Mapping[int, Mapping[str, float]],
     ) -> str:
-        """The open pipeline's run for one recipe. A new one gets the params and curves so far."""
+        """The open pipeline's run for one recipe. It gets whatever it lacks of the curves."""
         parent = self.parent()
         query = f"tags.mlflow.parentRunId = '{parent}' and tags.recipe = '{recipe}'"
         if found := self.search(query):
-            return found[0]
-        run_id = self.start(name, {"mlflow.parentRunId": parent, "recipe": recipe})
-        self.log(run_id, params=params)
-        for epoch, metrics in history.items():
-            self.log(run_id, metrics, epoch)
+            run_id = found[0]
+        else:
+            run_id = self.start(name, {"mlflow.parentRunId": parent, "recipe": recipe})
+            self.log(run_id, params=params)
+        logged = {point.step for point in self.client.get_metric_history(run_id, "train/loss")}
+        for epoch in sorted(set(history) - logged):
+            self.log(run_id, history[epoch], epoch)
         return run_id
 
     def close_parent(self, status: str) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 
 import mlflow
 from filelock import FileLock
@@ -10,7 +9,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from beltwatch.config.workspace import Workspace
-from beltwatch.inference.errors import UserError
+from beltwatch.inference.errors import UserError, without_passwords
 
 
 def tracking_uri(workspace: Workspace) -> str:
@@ -23,6 +22,7 @@ def connect(workspace: Workspace) -> tuple[MlflowClient, str]:
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # the default waits four minutes
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
     name = workspace.params.tracking.experiment
     uri = tracking_uri(workspace)
     local_artifacts = workspace.artifacts.as_uri() if uri.startswith("sqlite:") else None
@@ -35,7 +35,12 @@ def connect(workspace: Workspace) -> tuple[MlflowClient, str]:
                 client.create_experiment(name, local_artifacts)
             return client, mlflow.set_experiment(name).experiment_id
         except MlflowException as error:
-            cause = re.sub(r"//[^/@\s]*@", "//", f"{uri}: {error.message}")  # without any password
-            raise UserError(
-                f"Cannot use MLflow at {cause}\nStart it, or correct `tracking` in params.yaml."
-            ) from None
+            raise unusable(error) from None
+
+
+def unusable(error: Exception) -> UserError:
+    cause = without_passwords(f"{mlflow.get_tracking_uri()}: {error}")
+    return UserError(
+        f"Cannot use MLflow at {cause}\nStart it and its database, or correct `tracking` in "
+        "params.yaml. Then run this again to resume."
+    )

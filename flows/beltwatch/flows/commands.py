@@ -102,6 +102,9 @@ def register(commands: Any) -> None:
 
     argument = declare("up", "services:up", "start Prefect, its workers and the MLflow UI")
     argument("--no-gpu-pool", action="store_true", help="leave training to other machines")
+    argument = declare("worker", "services:worker", "train for a workspace on another machine")
+    argument("prefect_url", metavar="URL", help="the Prefect server's")
+    argument("--pool", default="gpu", help="default: %(default)s")
     declare("down", "services:down", "stop what `up` started")
 
     argument = declare("stage", "stages.run:run_stage", "run one stage of dvc.yaml, without DVC")

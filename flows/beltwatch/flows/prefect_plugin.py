@@ -10,6 +10,7 @@ DEPLOYMENTS = {
     "train-cafod": "train",
     "train-yolo": "train",
     "train-all": "train",
+    "retrain": "retrain",
     "rollout": "rollout",
     "study": "study",
     "commission-camera": "commission",

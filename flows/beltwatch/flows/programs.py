@@ -6,7 +6,11 @@ import sysconfig
 from pathlib import Path
 
 from beltwatch.cli.quiet import QUIET
-from beltwatch.inference.errors import UserError
+from beltwatch.inference.errors import UserError, without_passwords
+
+GIT_AUTHOR = ["-c", "user.name=beltwatch", "-c", "user.email=", "-c", "commit.gpgsign=false"]
+# What a flow tells its stages: its process id, and that a worker has done the training.
+OWNER, RESTORE_ONLY = "BELTWATCH_OWNER", "BELTWATCH_RESTORE_ONLY"
 
 
 def environment(**more: str) -> dict[str, str]:
@@ -19,5 +23,6 @@ def run(folder: Path, *command: str, **env: str) -> str:
         command, cwd=folder, env=environment(**env), capture_output=True, text=True
     )
     if done.returncode:
-        raise UserError(f"`{' '.join(command)}` failed in {folder}:\n{done.stderr.strip()}")
+        failure = f"`{' '.join(command)}` failed in {folder}:\n{done.stderr.strip()}"
+        raise UserError(without_passwords(failure))
     return done.stdout

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -11,15 +12,20 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import psutil
 
 from beltwatch.config.workspace import Workspace
+from beltwatch.flows.clones import WORKER_FOLDER
 from beltwatch.flows.programs import environment, run
-from beltwatch.inference.errors import UserError
+from beltwatch.inference.errors import UserError, without_passwords
 from beltwatch.inference.files import read_json, write_json
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 180
+_MARK = "BELTWATCH_SERVICE"  # in the environment of all that a service starts
+_WORKER = ["prefect", "worker", "start", "--limit", "1", "--install-policy", "never", "--pool"]
+_ALERT = {"PREFECT_WORKER_QUERY_SECONDS": "1", "PREFECT_WORKER_HEARTBEAT_SECONDS": "10"}
 _PREFECT_TOML = """\
 # Written by `beltwatch up`. It points the `prefect` command at this workspace's server.
 home = {home}
@@ -36,9 +42,6 @@ analytics_enabled = false
 [server.logs]  # lets --watch show progress and the gate's reasons
 stream_out_enabled = true
 stream_publishing_enabled = true
-
-[worker]
-query_seconds = 1
 """
 
 open_direct = urllib.request.build_opener(urllib.request.ProxyHandler({})).open  # for loopback
@@ -62,8 +65,8 @@ class Service:
 class Services:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self._file = workspace, workspace.local / "services.json"
-        known = read_json(dict[str, Service], self._file) if self._file.exists() else {}
-        self.running = {name: service for name, service in known.items() if service.process}
+        self._known = read_json(dict[str, Service], self._file) if self._file.exists() else {}
+        self.running = {name: service for name, service in self._known.items() if service.process}
 
     def log(self, name: str) -> Path:
         return self.workspace.local / "logs" / f"{name}.log"
@@ -76,7 +79,7 @@ class Services:
             process = psutil.Popen(
                 command,
                 cwd=self.workspace.root,
-                env=environment(**env),
+                env=environment(**env, **{_MARK: f"{name}:{self._file}"}),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
@@ -85,11 +88,13 @@ class Services:
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         self.running[name] = Service(process.pid, process.create_time(), url)
-        write_json(self._file, self.running)
+        write_json(self._file, self._known | self.running)
 
     def start_server(self, name: str, command: list[str], port: int, **env: str) -> str:
         """Start on `port`, or on any free one if that is taken. Returns the server's address."""
         if name not in self.running:
+            if name in self._known:  # it has died, and running flows still look for it there
+                port = int(str(self._known[name].url).rpartition(":")[2])
             port = free_port(port)
             arguments = ["--host", _HOST, "--port", str(port)]
             self.start(name, command + arguments, f"http://{_HOST}:{port}", **env)
@@ -105,14 +110,20 @@ class Services:
         raise UserError(f"{name} did not start. {self.log(name)} ends:\n{ending}")
 
     def stop(self) -> None:
-        for service in reversed(self.running.values()):  # workers first, while the server answers
-            if leader := service.process:
-                family = [leader, *leader.children(recursive=True)]
-                for action in ("terminate", "kill"):
-                    for member in family:
-                        with contextlib.suppress(psutil.NoSuchProcess):
-                            getattr(member, action)()
-                    _wait_until_gone(family)
+        services = self._known | self.running
+        workers = [name for name in services if name.startswith("worker")]
+        for names in (workers, set(services) - set(workers)):  # the server hears of their end
+            marks = {f"{name}:{self._file}" for name in names}
+            # By the mark too, since a service that was killed leaves its children without a parent.
+            everyone = psutil.process_iter(["environ"])
+            family = [p for p in everyone if (p.info["environ"] or {}).get(_MARK) in marks]
+            for leader in filter(None, (services[name].process for name in names)):
+                family += [leader, *leader.children(recursive=True)]
+            for action in ("terminate", "kill"):
+                for member in set(family) - {psutil.Process()}:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        getattr(member, action)()
+                _wait_until_gone(family)
         self._file.unlink(missing_ok=True)
 
 
@@ -153,10 +164,11 @@ def _start(workspace: Workspace, services: Services, no_gpu_pool: bool) -> tuple
     home = workspace.local / "prefect"
     home.mkdir(parents=True, exist_ok=True)
     env = {"PREFECT_HOME": str(home)}
-    prefect_url = services.start_server(
+    workers = workspace.params.workers
+    prefect_url = workers.prefect_url or services.start_server(
         "prefect", ["prefect", "server", "start"], 4200, PREFECT_API_URL="", **env
     )
-    env["PREFECT_API_URL"] = f"{prefect_url}/api"
+    env["PREFECT_API_URL"] = api_of(prefect_url)
     settings = _PREFECT_TOML.format(
         home=json.dumps(str(home), ensure_ascii=False), api=env["PREFECT_API_URL"]
     )
@@ -177,22 +189,41 @@ def _start(workspace: Workspace, services: Services, no_gpu_pool: bool) -> tuple
             MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",  # gigabytes of idle job runners
         )
 
-    services.wait_for("prefect", "/api/health")
-    run(
-        workspace.root,
-        sys.executable,
-        "-m",
-        "beltwatch.flows.deployments",
-        str(workspace.root),
-        **env,
-    )
-    for pool in ["cpu"] if no_gpu_pool else ["cpu", "gpu"]:
-        # One run at a time: two would fight over the same stages.
-        command = ["prefect", "worker", "start", "--pool", pool, "--limit", "1"]
-        services.start(f"worker-{pool}", [*command, "--install-policy", "never"], **env)
+    if workers.prefect_url:
+        check_prefect(prefect_url)
+    else:
+        services.wait_for("prefect", "/api/health")
+    deploy = [sys.executable, "-m", "beltwatch.flows.deployments", str(workspace.root)]
+    for_processes = run(workspace.root, *deploy, **env).splitlines()
+    for role, pool in {"cpu": workers.cpu_pool, "gpu": workers.gpu_pool}.items():
+        if pool in for_processes and not (no_gpu_pool and role == "gpu"):
+            clones = {WORKER_FOLDER: str(workspace.local / "worker")}
+            services.start(f"worker-{role}", [*_WORKER, pool], **env, **_ALERT, **clones)
     if "mlflow" in services.running:
         services.wait_for("mlflow", "/health")
     return prefect_url, mlflow_url
+
+
+def api_of(prefect_url: str) -> str:
+    return prefect_url.rstrip("/").removesuffix("/api") + "/api"
+
+
+def check_prefect(url: str) -> None:
+    try:
+        httpx.get(f"{api_of(url)}/health", timeout=10).raise_for_status()
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise UserError(
+            without_passwords(f"No Prefect server answers at {url} ({error}). ")
+            + "Start it, or correct its address."
+        ) from None
+
+
+def worker(prefect_url: str, pool: str) -> None:
+    """In the foreground. Its clones go in the current folder."""
+    check_prefect(prefect_url)
+    own = {"PREFECT_API_URL": api_of(prefect_url), WORKER_FOLDER: str(Path.cwd())}
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.execvpe("prefect", [*_WORKER, pool], _ALERT | environment(**own))
 
 
 def down() -> None:

@@ -14,7 +14,7 @@ from beltwatch.data.scan import scan
 from beltwatch.data.splits import split_of
 from beltwatch.data.store import add_frames
 from beltwatch.data.survey import describe, summary
-from beltwatch.flows.programs import run
+from beltwatch.flows.programs import GIT_AUTHOR, run
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.yaml_file import parse_yaml
@@ -57,8 +57,16 @@ def init(folder: Path, template: str) -> None:
             "dvc.yaml",
             "params.yaml",
         )
-        author = ["-c", "user.name=beltwatch", "-c", "user.email=", "-c", "commit.gpgsign=false"]
-        run(folder, "git", *author, "commit", "--quiet", "--no-verify", "-m", "Start a workspace")
+        run(
+            folder,
+            "git",
+            *GIT_AUTHOR,
+            "commit",
+            "--quiet",
+            "--no-verify",
+            "-m",
+            "Start a workspace",
+        )
     print(f"Made a workspace. Next: cd {folder} && beltwatch add CAMERA PATH --belt belt.json")
 
 

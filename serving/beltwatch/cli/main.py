@@ -11,9 +11,9 @@ from importlib.metadata import PackageNotFoundError, entry_points, version
 
 from beltwatch.cli import site
 from beltwatch.cli.quiet import keep_quiet
-from beltwatch.inference.errors import UserError
+from beltwatch.inference.errors import ERROR_PREFIX, UserError
 
-_TRAINING_PACKAGES = {"dvc", "filelock", "mlflow", "prefect", "psutil", "pycocotools"}
+_TRAINING_PACKAGES = {"dvc", "filelock", "lxml", "mlflow", "prefect", "psutil", "pycocotools"}
 _TRAINING_PACKAGES |= {"scipy", "timm", "torch", "transformers", "ultralytics"}
 
 
@@ -51,5 +51,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str) -> int:
-    print(f"beltwatch: error: {message}", file=sys.stderr)
+    print(ERROR_PREFIX + message, file=sys.stderr)
     return 1

@@ -1,4 +1,4 @@
-"""Reading typed JSON, and writing files and folders that are never seen half-written."""
+"""Reading and writing typed JSON, and replacing folders whole."""
 
 import json
 import shutil
@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from beltwatch.inference.errors import UserError
+from beltwatch.inference.writing import write_whole
 
 T = TypeVar("T")
 
@@ -63,23 +64,7 @@ def read_versioned(kind: type[T], path: Path, version: int) -> T:
 
 
 def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    with removed_on_failure(partial):
-        partial.write_bytes(to_json(content, indent=indent) + b"\n")
-    partial.replace(path)
-
-
-@contextmanager
-def removed_on_failure(partial: Path) -> Iterator[None]:
-    """So that a full disk gets its room back, and the error names the file."""
-    try:
-        yield
-    except BaseException as error:
-        partial.unlink(missing_ok=True)
-        if isinstance(error, OSError):
-            error.filename = error.filename or str(partial)
-        raise
+    write_whole(path, to_json(content, indent=indent) + b"\n")
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from beltwatch.config.schema import Cafod
 from beltwatch.detectors.cafod.edge import EdgeNetwork
 from beltwatch.detectors.cafod.loss import Targets, losses, off_belt_share
 from beltwatch.detectors.cafod.network import QueryNetwork
-from beltwatch.detectors.job import Job, Progress, has_fast_bfloat16, pick_device
+from beltwatch.detectors.job import Job, Progress, has_fast_bfloat16, pick_device, save_checkpoint
 from beltwatch.inference.errors import UserError
 
 LICENCE = "Trained by beltwatch; the backbone's ImageNet weights keep their own licence"
@@ -140,10 +140,7 @@ class Trainer:
             "optimiser": self.optimiser.state_dict(),
             "position": (self.epoch, self.step, self.seconds),
         }
-        self.checkpoint.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.checkpoint.with_suffix(".partial")
-        torch.save(state, partial)
-        partial.replace(self.checkpoint)
+        save_checkpoint(state, self.checkpoint)
 
     def _restore(self) -> None:
         state = torch.load(self.checkpoint, self.device, weights_only=True)
@@ -156,7 +153,7 @@ class Trainer:
 def train(job: Job, settings: Cafod, weights: Path) -> None:
     trainer = Trainer(job, settings)
     trainer.run()
-    torch.save(trainer.network.cpu().state_dict(), weights)
+    save_checkpoint(trainer.network.cpu().state_dict(), weights)
 
 
 def load(settings: Cafod, classes: int, weights: Path | None) -> torch.nn.Module:

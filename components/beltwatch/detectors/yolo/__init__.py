@@ -9,5 +9,6 @@ import tempfile
 _settings_folder = tempfile.mkdtemp(prefix="beltwatch-yolo-")
 atexit.register(shutil.rmtree, _settings_folder, ignore_errors=True)
 os.environ["YOLO_CONFIG_DIR"] = _settings_folder
+os.environ["ULTRALYTICS_SAFE_LOAD"] = "true"  # or a .pt or .yaml file could run any code
 os.environ.setdefault("YOLO_VERBOSE", "false")
 os.environ.setdefault("OMP_NUM_THREADS", str(os.cpu_count()))  # or Ultralytics sets it to 1

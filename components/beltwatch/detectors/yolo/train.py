@@ -1,7 +1,7 @@
 """Ultralytics' own trainer, fed from the augmentation plan."""
 
 import os
-import shutil
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,19 @@ from torch.utils.data import DataLoader
 from torchvision.ops import box_convert
 from ultralytics.engine.trainer import BaseTrainer
 from ultralytics.models.yolo.detect import DetectionTrainer
+from ultralytics.nn.tasks import torch_safe_load
 from ultralytics.utils import SETTINGS
 
 from beltwatch.augment.samples import Sample
 from beltwatch.config.schema import LightYolo, Yolo
-from beltwatch.detectors.job import Job, Progress, has_fast_bfloat16, pick_device
+from beltwatch.detectors.job import Job, Progress, has_fast_bfloat16, pick_device, save_checkpoint
+from beltwatch.detectors.yolo.light import attention, blocks, head
+from beltwatch.detectors.yolo.light import model as light_model
 from beltwatch.detectors.yolo.light.model import architecture
 from beltwatch.detectors.yolo.network import Bundled, build, to_input
 from beltwatch.inference.errors import UserError
 from beltwatch.inference.sampling import spread
+from beltwatch.inference.writing import write_whole
 
 LICENCE = "AGPL-3.0 (trained with Ultralytics)"
 
@@ -87,8 +91,7 @@ class PlannedTrainer(DetectionTrainer):
         self.job.on_epoch(self.epoch + 1, terms | metrics)
         super().save_model()
         # Ultralytics writes last.pt in place, and a kill could cut it short.
-        shutil.copy(self.last, self.last.with_suffix(".partial"))
-        self.last.with_suffix(".partial").replace(self.job.checkpoints / "resume.pt")
+        write_whole(self.job.checkpoints / "resume.pt", self.last.read_bytes())
         self.progress.show((self.epoch + 1) / self.epochs, f"{self._label}, loss {total:.3f}", True)
         return True
 
@@ -122,10 +125,14 @@ class PlannedTrainer(DetectionTrainer):
 
 def train(job: Job, settings: Yolo | LightYolo, weights: Path) -> None:
     SETTINGS.update({name: False for name, value in SETTINGS.items() if value is True})
+    own = [vars(module).values() for module in (attention, blocks, head, light_model)]
+    torch.serialization.add_safe_globals(
+        [kind for kind in chain(*own) if isinstance(kind, type) and issubclass(kind, torch.nn.Module)]
+    )
     device, checkpoint = pick_device(), job.checkpoints / "resume.pt"
 
     def saved() -> dict[str, Any]:
-        return torch.load(checkpoint, "cpu", weights_only=False)  # written by this workspace
+        return torch_safe_load(checkpoint)[0]
 
     overrides = {
         "nbs": settings.batch,  # step on every batch: belt data sets are small
@@ -148,10 +155,10 @@ def train(job: Job, settings: Yolo | LightYolo, weights: Path) -> None:
     if not checkpoint.exists() or saved()["epoch"] + 1 < len(job.plan):
         try:
             PlannedTrainer(job, settings, overrides).train()
-        except (SyntaxError, FileNotFoundError, ConnectionError) as error:
+        except (SyntaxError, TypeError, FileNotFoundError, ConnectionError) as error:
             raise UserError(f"params.yaml, candidates.{job.name}: {error}") from error
     model = saved()["ema"]
-    torch.save({"architecture": model.yaml, "weights": model.state_dict()}, weights)
+    save_checkpoint({"architecture": model.yaml, "weights": model.state_dict()}, weights)
 
 
 def load(settings: Yolo | LightYolo, classes: int, weights: Path | None) -> torch.nn.Module:

@@ -11,7 +11,13 @@ _SOURCES = (".py", ".html", ".js", ".css")
 _DETECTOR = ["inference"]
 _SCORING = [f"evaluation.{name}" for name in ("predictions", "matches", "bootstrap", "scores")]
 _SCORING += ["evaluation.tide", "evaluation.diagnosis"]
-_EXPORT = ["detectors.export", "detectors.cost", "detectors.heat", "evaluation.thresholds"]
+_EXPORT = [
+    "detectors.export",
+    "detectors.cost",
+    "detectors.heat",
+    "detectors.quantise",
+    "evaluation.thresholds",
+]
 _GATE = [f"flows.stages.{name}" for name in ("gate", "publish", "tabulate")]
 # Narrow, so that a change to a report or the service retrains nothing.
 _CODE = {
@@ -62,6 +68,10 @@ def _files_hash(folder: Path, pattern: str) -> str:
 
 def clips_hash(workspace: Workspace) -> str:
     return "" if workspace.study else _files_hash(workspace.clips, "*.dvc")
+
+
+def cameras_hash(workspace: Workspace) -> str:
+    return _files_hash(workspace.cameras, "*.dvc")
 
 
 def check(workspace: Workspace) -> None:

@@ -11,7 +11,7 @@ from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.gate import Evidence, beats_champion, judge
 from beltwatch.evaluation.report import Outcome
 from beltwatch.evaluation.scores import Scores
-from beltwatch.flows.stages.check import clips_hash, code_hash
+from beltwatch.flows.stages.check import cameras_hash, clips_hash, code_hash
 from beltwatch.flows.stages.evaluate import score_for_gate
 from beltwatch.flows.stages.prepare import read_set
 from beltwatch.flows.stages.publish import (
@@ -106,7 +106,7 @@ def _score_champion(workspace: Workspace, bundle: Path, test_set: FrameSet) -> E
     if not remembered.exists():
         scores = score_for_gate(workspace, Detector(bundle, threads=1), test_set)
         write_json(remembered, scores, indent=None)
-    return Evidence(read_json(Scores, remembered))
+    return Evidence(read_json(Scores, remembered), licence=read_manifest(bundle).licence)
 
 
 def _publish(runs: Runs, name: str, entry: Entry, verdict: Verdict) -> str:
@@ -132,6 +132,7 @@ def _report(runs: Runs, outcome: Outcome, entries: Entries, test_set: FrameSet) 
     tables = [table for table in tables if table.rows]
     write_report(runs, Report("Gate report", outcome, tables, entries, notes), test_set)
     write_json(workspace.outcome, outcome)
+    workspace.judged_cameras.write_text(cameras_hash(workspace))
     tags = {
         "verdict": outcome.status,
         "winner": outcome.winner or "none",

@@ -21,9 +21,11 @@ def read_entry(workspace: Workspace, name: str) -> Entry:
     work = workspace.work(name)
     anatomy = read_json(Anatomy, work.anatomy) if work.anatomy.exists() else None
     # DVC restores this file with its bundle only where dvc.yaml lists it.
-    is_own = anatomy and anatomy.model_id == read_manifest(work.bundle).model_id
+    manifest = read_manifest(work.bundle)
+    is_own = anatomy and anatomy.model_id == manifest.model_id
+    folds = read_json(dict[str, Group], work.folds)
     return Entry(
-        Evidence(read_json(Scores, work.scores), read_json(dict[str, Group], work.folds)),
+        Evidence(read_json(Scores, work.scores), folds, manifest.licence),
         read_json(Training, work.training),
         anatomy if is_own else None,
     )

@@ -1,5 +1,6 @@
 """The stages that need torch: train, export, and the same again with each camera left out."""
 
+import contextlib
 import hashlib
 import shutil
 import time
@@ -39,11 +40,13 @@ from beltwatch.inference.files import read_json, replacing_folder, write_json
 from beltwatch.inference.images import data_url
 from beltwatch.inference.sampling import spread
 
+_MLFLOW_PAUSE_SECONDS = 300
+
 
 def train(workspace: Workspace, name: str) -> None:
     work = workspace.work(name)
     sets = read_set(workspace, "train"), read_set(workspace, "val")
-    shutil.rmtree(_train(workspace, name, name, *sets, np.load(work.plan), work))
+    _train(workspace, name, name, *sets, np.load(work.plan), work)
 
 
 def export(workspace: Workspace, name: str) -> None:
@@ -59,6 +62,9 @@ def export(workspace: Workspace, name: str) -> None:
         heat={title: data_url(np.hstack(row)) for title, row in heat.items()},
     )
     write_json(work.anatomy, anatomy)
+    # Only now: had DVC been stopped before it stored the weights, these would restore them.
+    recipe = read_json(Training, work.training).recipe
+    shutil.rmtree(_checkpoints(workspace, name, recipe), ignore_errors=True)
 
 
 def left_out_scores(workspace: Workspace, name: str) -> dict[str, Group]:
@@ -89,6 +95,11 @@ def _hash(*things: object) -> str:
     return hashlib.sha256(repr(things).encode()).hexdigest()[:16]
 
 
+def _checkpoints(workspace: Workspace, name: str, recipe: str) -> Path:
+    """Outside the outputs, because DVC deletes those."""
+    return workspace.local / "checkpoints" / f"{name}-{recipe}"
+
+
 def _train(
     workspace: Workspace,
     name: str,
@@ -98,12 +109,14 @@ def _train(
     plan: np.ndarray,
     work: Work,
 ) -> Path:
-    """Returns the checkpoint folder, which lies outside the outputs because DVC deletes those."""
-    from beltwatch.tracking.runs import Runs  # seconds of import that export does not need
+    """Returns the checkpoint folder."""
+    from mlflow.exceptions import MlflowException  # seconds of import that export does not need
+
+    from beltwatch.tracking.runs import Runs
 
     candidate, data_hash = workspace.params.candidate(name), _hash(train_set, val_set)
     recipe = _hash(run_name, candidate, data_hash, code_hash(f"train-{candidate.detector}"))
-    checkpoints = workspace.local / "checkpoints" / f"{name}-{recipe}"
+    checkpoints = _checkpoints(workspace, name, recipe)
     history_file = checkpoints / "history.json"
     history = read_json(dict[int, dict[str, float]], history_file) if history_file.exists() else {}
     checkpoints.mkdir(parents=True, exist_ok=True)
@@ -112,14 +125,19 @@ def _train(
     params = asdict(candidate) | {"data_hash": data_hash}
     params["train_cameras"] = ", ".join(train_set.cameras)
     run_id = runs.child(run_name, recipe, params, history)
-    trainer, last = family(candidate), time.monotonic()
+    trainer, last, log_from = family(candidate), time.monotonic(), 0.0
 
     def on_epoch(epoch: int, metrics: dict[str, float]) -> None:
-        nonlocal last
+        nonlocal last, log_from
         now = time.monotonic()
         history[epoch], last = metrics | {"epoch_seconds": round(now - last, 2)}, now
         write_json(history_file, history)
-        runs.log(run_id, history[epoch], epoch)
+        try:
+            if now >= log_from:
+                runs.log(run_id, history[epoch], epoch)
+        except MlflowException:  # hours of training must not hang on it
+            print(f"{run_name}: MLflow does not answer; the gate will log the curves", flush=True)
+            log_from = time.monotonic() + _MLFLOW_PAUSE_SECONDS
 
     samples, validation = (
         Samples(frames, workspace.cameras, candidate.view, candidate.augment)
@@ -130,12 +148,14 @@ def _train(
         job = Job(run_name, samples, plan, validation, checkpoints, on_epoch)
         trainer.train(job, candidate, work.weights)
     except Exception as error:
-        runs.log(run_id, tags={"error": str(error)})
-        runs.client.set_terminated(run_id, "FAILED")
-        runs.close_parent("FAILED")
+        with contextlib.suppress(MlflowException, OSError):  # the first cause is the one to tell
+            runs.log(run_id, tags={"error": str(error)})
+            runs.client.set_terminated(run_id, "FAILED")
+            runs.close_parent("FAILED")
         raise
     write_json(work.training, Training(recipe, params, run_id, history, *peak_memory()))
-    runs.client.set_terminated(run_id)
+    with contextlib.suppress(MlflowException):
+        runs.client.set_terminated(run_id)
     return checkpoints
 
 

@@ -61,6 +61,7 @@ gate:
   min_critical_recall: 0.5
   max_latency_ms: 150     # image bytes to boxes, on one core of this machine
   max_regression: 0.0     # mAP50 that a camera may lose to the champion, beyond noise
+  forbidden_licences: []  # [AGPL] refuses every model trained with Ultralytics
   # On each camera that has clips (`beltwatch add-clips`):
   max_missed_share: 0.05  # of the objects that pass
   max_false_alarms_per_hour: 1
@@ -68,3 +69,12 @@ gate:
 tracking:
   uri: null               # an MLflow server; null is MLFLOW_TRACKING_URI, or else mlflow.db here
   experiment: beltwatch
+
+# Where flows run; see docs/machines.md. After a change, run `beltwatch down` and `beltwatch up`.
+workers:
+  prefect_url: null       # a Prefect server; null starts one here
+  cpu_pool: cpu
+  gpu_pool: gpu           # may be a pool of any type, such as Kubernetes
+  git_remote: null        # such as origin: training workers clone it; null shares this folder
+  schedule: "0 2 * * *"   # in UTC: when to retrain if a camera's data has changed; null is never
+  branch: null            # the remote's branch whose data that follows; null is this folder's
