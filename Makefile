@@ -1,12 +1,13 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
+PEER_EPOCHS ?= 3
 BIN := .venv/bin
 READY := .venv/installed
 
 # uv leaves no bytecode, and without it each stage would compile MLflow and Prefect again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test benchmark lock
+.PHONY: install demo test benchmark speed lock
 
 install: $(READY)
 
@@ -30,6 +31,10 @@ test: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/python benchmarks/three_cameras.py $(DATA) build/benchmark
+
+speed: $(READY)
+	PYTHONPATH=benchmarks $(BIN)/python -m speed $(DATA) build/speed \
+		--peer-epochs $(PEER_EPOCHS) --rows $(ROWS)
 
 # Not uv.lock, which records the registry's address.
 lock: $(READY)

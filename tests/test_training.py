@@ -15,8 +15,8 @@ from beltwatch.detectors.export import check_onnx, export_onnx
 from beltwatch.detectors.families import family
 from beltwatch.detectors.heat import heat_maps
 from beltwatch.detectors.job import Job
-from beltwatch.inference.detector import open_session
 from beltwatch.inference.errors import UserError
+from beltwatch.inference.runtime import open_session
 from beltwatch.inference.view import View
 
 VIEW = View(width=96, height=64)

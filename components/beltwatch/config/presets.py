@@ -1,4 +1,4 @@
-"""The papers' settings. A preset only gives defaults: what a candidate spells out comes first."""
+"""Named sets of defaults. What a candidate spells out comes first."""
 
 from typing import Any
 
@@ -13,6 +13,14 @@ NO_AUGMENTATION = {
 PAPER_AUGMENTATION = NO_AUGMENTATION | {"mvda": {"strength": 1}}
 _WHOLE_FRAME = {"mode": "frame", "width": 640, "height": 640, "even_light": False}
 
+_CAFOD_FAST = {
+    "backbone": "mobilenetv4_conv_small.e2400_r224_in1k",
+    "view": {"width": 256, "height": 160},
+    "epochs": 60,
+    "channels": 64,
+    "layers": 1,
+    "queries": 16,
+}
 _CAFOD_PAPER = {
     "backbone": "resnet50.a1_in1k",
     "view": _WHOLE_FRAME,
@@ -43,7 +51,7 @@ STOCK_YOLOV5S = {"frelu": False, "small_head": False, "scheme": None, "attention
 
 # By detector, then by preset; the first is the default.
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
-    "cafod": {"edge": {}, "paper": _CAFOD_PAPER},
+    "cafod": {"edge": {}, "fast": _CAFOD_FAST, "paper": _CAFOD_PAPER},
     "yolo": {"stock": {}},
     "light-yolo": {"light": _LIGHT_YOLO, "yolov5s": _LIGHT_YOLO | STOCK_YOLOV5S},
 }

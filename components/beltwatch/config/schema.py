@@ -62,7 +62,7 @@ class _Candidate(_Section):
 @dataclass(frozen=True)
 class Cafod(_Candidate):
     detector: Literal["cafod"] = "cafod"
-    preset: Literal["edge", "paper"] = "edge"
+    preset: Literal["edge", "fast", "paper"] = "edge"
     backbone: str = "convnext_pico.d1_in1k"
     weights: str | None = "imagenet"
     epochs: int = _within(28, 0)
@@ -72,6 +72,7 @@ class Cafod(_Candidate):
     queries: int = _within(32, 1, 900)
     channels: int = field(default=96, metadata={"ge": 16, "le": 512, "multiple_of": 16})
     layers: int = _within(2, 1, 6)
+    int8: bool = False
     mvda: bool = True
     cfp: bool = True
     cbal: bool = True
@@ -138,6 +139,7 @@ class Gate(_Section):
     max_regression: float = _within(0.0, 0, 1)
     max_missed_share: float = _within(0.05, 0, 1)
     max_false_alarms_per_hour: float = _within(1.0, 0)
+    max_int8_loss: float = _within(0.01, 0, 1)
     forbidden_licences: list[str] = field(default_factory=list)
 
 

@@ -10,6 +10,8 @@ from beltwatch.inference.errors import UserError
 if TYPE_CHECKING:
     from beltwatch.config.params import Params
 
+FLOAT = "float"
+
 
 @dataclass(frozen=True)
 class Work:
@@ -22,6 +24,7 @@ class Work:
     weights = property(lambda self: self.trained / "weights.pt")
     training = property(lambda self: self.trained / "training.json")
     bundle = property(lambda self: self.folder / "bundle")
+    float_bundle = property(lambda self: self.bundle / FLOAT)  # of an INT8 candidate
     scores = property(lambda self: self.folder / "scores.json")
     detections = property(lambda self: self.folder / "detections.jpg")
     folds = property(lambda self: self.folder / "folds.json")

@@ -8,6 +8,7 @@ from beltwatch.detectors.families import family
 
 STOCK: dict[str, dict[str, Any]] = {
     "cafod": {"detector": "cafod"},
+    "cafod-fast": {"detector": "cafod", "preset": "fast"},
     "cafod-paper": {"detector": "cafod", "preset": "paper"},
     "yolov5s": {"detector": "light-yolo", "preset": "yolov5s"},
     "light-yolo": {"detector": "light-yolo"},

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from beltwatch.inference.detector import open_session
 from beltwatch.inference.errors import UserError
+from beltwatch.inference.runtime import open_session
 
 _BEST = 5  # guesses compared per picture
 _MAX_PIXELS_APART, _MAX_SCORE_APART = 0.1, 2e-3

@@ -72,6 +72,12 @@ def broken_floors(evidence: Evidence, rules: Gate) -> list[str]:
         for camera in evidence.cameras
         if evidence.map50(camera) < rules.min_map50
     ]
+    reasons += [
+        f"gate.max_int8_loss: camera {camera} has mAP50 {evidence.map50(camera):.3f}, and had "
+        f"{before:.3f} in float. Take `int8` out."
+        for camera, before in evidence.scores.float_map50.items()
+        if round(before - evidence.map50(camera), 4) > rules.max_int8_loss
+    ]
     for name in rules.critical_classes:
         recalls = {
             c: g.classes[name].recall for c, g in evidence.cameras.items() if name in g.classes

@@ -20,7 +20,8 @@ def _detect(
     detector: Detector, frames: FrameSet, frame: Frame, root: Path, min_score: float | None
 ) -> Detections:
     belt = Belt.of(frames.polygon(frame), frame.size) if frame.camera in frames.belts else None
-    return detector.detect([frame.read(root)], [belt], min_score)[0]
+    data, name = frame.read_bytes(root), f"{frame.camera}/{frame.name}"
+    return detector.detect_file(data, name, belt, min_score)
 
 
 def predict(detector: Detector, frames: FrameSet, root: Path) -> list[Detections]:

@@ -50,6 +50,7 @@ class Scores:
     mistakes: list[Mistake] = field(default_factory=list, repr=False)
     memory_mb: float | None = None  # what loading and running the bundle adds to a process
     alarms: dict[str, AlarmCounts] = field(default_factory=dict)  # by camera, on its clips
+    float_map50: dict[str, float] = field(default_factory=dict)  # by camera, before quantising
 
 
 def score_bundle(detector: Detector, frames: FrameSet, root: Path) -> Scores:

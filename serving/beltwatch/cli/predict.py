@@ -11,7 +11,7 @@ from beltwatch.inference.draw import draw_detections
 from beltwatch.inference.errors import UserError, list_of
 from beltwatch.inference.files import write_json
 from beltwatch.inference.geometry import size_of
-from beltwatch.inference.images import decode_image, find_images, write_image
+from beltwatch.inference.images import find_images, read_image, write_image
 from beltwatch.inference.parallel import in_parallel
 from beltwatch.inference.ruler import Ruler
 
@@ -25,8 +25,9 @@ def predict(
     out: Path,
     draw: Path | None,
     min_score: float | None,
+    provider: str,
 ) -> None:
-    detector = Detector(bundle_folder(model), threads=1)
+    detector = Detector(bundle_folder(model), threads=1, provider=provider)
     polygon = read_belt(belt) if belt else detector.belt
     ruler = Ruler.given(belt_width, belt_length)
     root = images if images.is_dir() else images.parent
@@ -42,14 +43,14 @@ def predict(
     def rows(path: Path) -> list[dict[str, Any]]:
         name = path.relative_to(root).as_posix()
         try:
-            frame = decode_image(path.read_bytes(), "the file")
-            [found] = detector.detect([frame], [polygon], min_score, ruler)
+            found = detector.detect_file(path.read_bytes(), "the file", polygon, min_score, ruler)
             if found.blind:
                 raise UserError(REMEDIES[found.blind])
         except (UserError, OSError) as error:
             failures.append(f"{path}: {error}")
             return []
         if draw:
+            frame = read_image(path)
             outline = polygon.polygon(size_of(frame)) if polygon else None
             write_image(draw / name, draw_detections(frame, outline, found))
         return [{"image": name} | detection for detection in found.to_dicts()]

@@ -20,6 +20,7 @@ def serve(
     belt_length: float | None,
     port: int,
     host: str,
+    provider: str,
 ) -> None:
     if not is_loopback(host) and len(os.environ.get("BELTWATCH_TOKEN", "")) < SHORTEST_TOKEN:
         raise UserError(
@@ -28,9 +29,10 @@ def serve(
         )
     # BentoML restarts a worker that fails to load, for ever: find what is wrong before it starts.
     bundle = bundle_folder(model)
-    own = Detector(bundle).belt
+    own = Detector(bundle, provider=provider).belt
     polygon = read_belt(belt) if belt else own
     os.environ["BELTWATCH_MODEL"] = str(bundle.resolve())
+    os.environ["BELTWATCH_PROVIDER"] = provider
     if belt:
         os.environ["BELTWATCH_BELT"] = str(belt.resolve())
     if ruler := Ruler.given(belt_width, belt_length):

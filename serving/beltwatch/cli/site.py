@@ -14,6 +14,7 @@ def register(commands: Any) -> None:
     argument("images", type=Path, metavar="IMAGES", help="an image, or a folder of them")
     add_belt(argument)
     add_ruler(argument)
+    argument("--provider", default="cpu", help="of ONNX Runtime, such as cuda; default: cpu")
     argument("--out", type=Path, metavar="FILE", required=True, help="the JSON list to write")
     argument("--draw", type=Path, metavar="DIR", help="also write pictures with the boxes")
     argument("--min-score", type=bounded(float, 0, 1), help="override the bundle's thresholds")
@@ -22,6 +23,7 @@ def register(commands: Any) -> None:
     add_model(argument)
     add_belt(argument)
     add_ruler(argument)
+    argument("--provider", default="cpu", help="of ONNX Runtime, such as cuda; default: cpu")
     argument("--port", type=bounded(int, 1, 65535), default=3000, help="default: %(default)s")
     argument(
         "--host", default="127.0.0.1", help="default: %(default)s; any other needs BELTWATCH_TOKEN"

@@ -1,22 +1,22 @@
 """The HTTP interface. It reads the body itself, so nothing is ever fetched from a URL."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
-from fastapi import APIRouter, Request
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
+from starlette.requests import ClientDisconnect
 
+from beltwatch.edge.admission import RefusedError
 from beltwatch.inference.belt import Belt
 from beltwatch.inference.blindness import REMEDIES
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.errors import UserError
-from beltwatch.inference.images import ImageTooLargeError, decode_image
+from beltwatch.inference.images import ImageTooLargeError
 from beltwatch.inference.ruler import Ruler
 
-MAX_BODY_BYTES = 32 * 2**20
-
-# The app's state holds `viewpoint`, a function of the camera's name, and the semaphore `cores`.
+# The app's state holds `viewpoint`, a function of the camera's name, and an `admission`.
 routes = APIRouter()
 
 
@@ -35,27 +35,29 @@ def about(detector: Detector) -> dict[str, Any]:
     return {"model": detector.manifest.model_id, "verdict": detector.manifest.verdict.status}
 
 
-@routes.post("/detect")
-async def detect(request: Request, camera: str | None = None) -> JSONResponse:
+async def detect(request: Request) -> Response:
     if request.headers.get("content-type", "").startswith("multipart/"):
         return _refusal(415, "Send the image itself as the body: curl --data-binary @frame.jpg")
-    too_large = _refusal(413, f"The body is over {MAX_BODY_BYTES >> 20} MiB. Send one frame.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        return too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            return too_large
-    state = request.app.state
-    async with state.cores:  # a decoded frame is large: hold no more of them than can be worked on
-        return await run_in_threadpool(_answer, state.viewpoint(camera), bytes(body))
+    state, camera = request.app.state, request.query_params.get("camera")
+    try:
+        async with state.admission.body_of(request) as body:
+            return await state.admission.run(partial(_answer, state.viewpoint(camera), body))
+    except RefusedError as error:
+        answer = _refusal(error.status, str(error))
+        if error.status in (429, 503):
+            answer.headers["Retry-After"] = "1"
+        return answer
+    except ClientDisconnect:
+        return _refusal(400, "The body was cut short.")
+
+
+routes.add_route("/detect", detect, ["POST"])  # a plain route has less to do than FastAPI's own
 
 
 def _answer(viewpoint: Viewpoint, body: bytes) -> JSONResponse:
     detector, belt, ruler, thresholds = viewpoint
     try:
-        [found] = detector.detect([decode_image(body, "The body")], [belt], thresholds, ruler)
+        found = detector.detect_file(body, "The body", belt, thresholds, ruler)
     except UserError as error:
         return _refusal(413 if isinstance(error, ImageTooLargeError) else 400, str(error))
     if found.blind:

@@ -1,6 +1,5 @@
 """The BentoML service: a thin shell around `api`."""
 
-import asyncio
 import os
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from fastapi import FastAPI
 
 from beltwatch.edge import api
 from beltwatch.edge.access import Guard
+from beltwatch.edge.admission import Admission
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.parallel import WORKERS
@@ -44,9 +44,10 @@ class Beltwatch:
         bundle = Path(os.environ.get("BELTWATCH_MODEL", _PACKAGED_BUNDLE))
         sizes = (float(os.environ.get(f"BELTWATCH_BELT_{side}", 0)) for side in ("WIDTH", "LENGTH"))
         polygon = read_belt(Path(belt)) if belt else None
-        viewpoint = api.Viewpoint(Detector(bundle, threads=1), polygon, Ruler.given(*sizes))
+        detector = Detector(bundle, threads=1, provider=os.environ.get("BELTWATCH_PROVIDER", "cpu"))
+        viewpoint = api.Viewpoint(detector, polygon, Ruler.given(*sizes))
         app.state.viewpoint = lambda _: viewpoint
-        app.state.cores = asyncio.Semaphore(WORKERS)
+        app.state.admission = Admission(WORKERS)
 
 
 Beltwatch.add_asgi_middleware(Guard, token=os.environ.get("BELTWATCH_TOKEN"))  # type: ignore[attr-defined]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from beltwatch.inference.geometry import polygon_mask, size_of
+from beltwatch.inference.geometry import halved, polygon_mask, size_of
 
 _GRID = 48
 REMEDIES = {
@@ -14,14 +14,18 @@ REMEDIES = {
 
 def blindness(frame: np.ndarray, polygon: np.ndarray) -> str | None:
     """A key of REMEDIES, or None if the camera can see."""
-    sampled = cv2.resize(frame, (4 * _GRID, 4 * _GRID))
-    small = cv2.resize(sampled, (_GRID, _GRID), interpolation=cv2.INTER_AREA)  # averages noise away
+    small = halved(cv2.resize(frame, (4 * _GRID, 4 * _GRID)), 4)  # averages noise away
     grey = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)
     on_belt = grey[polygon_mask(polygon * _GRID / size_of(frame), (_GRID, _GRID))]
-    # Percentiles, because burned-in text stays bright when the camera is blind.
-    low, high = np.percentile(on_belt if on_belt.size else grey, [15, 85])
+    (low, high), whole = _usual_range(on_belt if on_belt.size else grey), _usual_range(grey)
     if high <= 6 or (high < 25 and high - low <= 3):
         return "dark"
-    if low >= 250 or np.ptp(np.percentile(grey, [15, 85])) <= 3:
+    if low >= 250 or whole[1] - whole[0] <= 3:
         return "covered"
     return None
+
+
+def _usual_range(levels: np.ndarray) -> tuple[int, int]:
+    """The 15th and 85th percentile, because burned-in text stays bright when a camera is blind."""
+    ordered, outer = np.sort(levels, axis=None, kind="stable"), int(0.15 * levels.size)
+    return int(ordered[outer]), int(ordered[-1 - outer])

@@ -53,8 +53,15 @@ def warp_image(
     )
 
 
+def halved(image: np.ndarray, shrink: int) -> np.ndarray:
+    """By the largest power of two within `shrink`: OpenCV averages by two far the quickest."""
+    for _ in range(shrink.bit_length() - 1):
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return image
+
+
 def clip_boxes(xyxy: np.ndarray, size: Size) -> np.ndarray:
-    return xyxy.clip(0, np.tile(size, 2))
+    return np.minimum(np.maximum(xyxy, 0), (*size, *size))
 
 
 def box_areas(xyxy: np.ndarray) -> np.ndarray:

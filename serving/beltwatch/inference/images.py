@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from beltwatch.inference.errors import UserError
-from beltwatch.inference.geometry import Size
+from beltwatch.inference.geometry import Size, halved
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 50_000_000
@@ -71,18 +71,20 @@ def image_size(data: bytes, name: str) -> Size:
     return read_header(io.BytesIO(data), name).size
 
 
-def decode_image(data: bytes, name: str, shrink: int = 1) -> np.ndarray:
-    """An upright 8-bit picture. A JPEG is `shrink` times smaller: 1, 2, 4 or 8."""
-    is_jpeg = read_header(io.BytesIO(data), name).format in JPEG_FORMATS
+def decode_image(
+    data: bytes, name: str, shrink: int = 1, header: Header | None = None
+) -> np.ndarray:
+    """An upright 8-bit picture, `shrink` times smaller: 1, 2, 4 or 8."""
+    is_jpeg = (header or read_header(io.BytesIO(data), name)).format in JPEG_FORMATS
     flags = _SHRINKING[shrink] if is_jpeg else cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise _damaged(name)
     if image.dtype == np.uint16:  # industrial cameras store their 12 bits unscaled
-        return np.right_shift(image, 8 if image.max() >= 4096 else 4).astype(np.uint8)
+        image = np.right_shift(image, 8 if image.max() >= 4096 else 4).astype(np.uint8)
     if image.dtype != np.uint8:
         raise UserError(f"{name}: its pixels are {image.dtype}. Save it with 8 or 16 bits.")
-    return image
+    return image if is_jpeg else halved(image, shrink)
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -104,6 +106,7 @@ def data_url(image: np.ndarray) -> str:
 
 
 def shrunk(image: np.ndarray, longest_side: int) -> np.ndarray:
+    image = halved(image, max(1, max(image.shape[:2]) // longest_side))
     scale = min(1, longest_side / max(image.shape[:2]))
     return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 

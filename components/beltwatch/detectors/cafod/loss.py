@@ -85,7 +85,7 @@ class _Lesson(NamedTuple):
 
 def _matching_cost(scores: Tensor, xyxy: Tensor, truth: Tensor, settings: Cafod) -> Tensor:
     overlap = generalized_box_iou(xyxy, truth)
-    if settings.preset == "edge":
+    if settings.preset != "paper":
         return -overlap - 0.5 * scores
     return 5 * torch.cdist(_cxcywh(xyxy), _cxcywh(truth), p=1) - 2 * overlap - 2 * scores
 

@@ -24,7 +24,7 @@ class Guesses(NamedTuple):
 
 def normalised(pictures: Tensor) -> Tensor:
     """8-bit BGR [B, H, W, 3] -> RGB [B, 3, H, W], on about ImageNet's scale"""
-    return (pictures.float().flip(3).permute(0, 3, 1, 2) - 116) / 58
+    return (pictures.permute(0, 3, 1, 2).flip(1).float() - 116) * (1 / 58)
 
 
 class QueryNetwork(nn.Module, ABC):

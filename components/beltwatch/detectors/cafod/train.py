@@ -22,7 +22,7 @@ LICENCE = "Trained by beltwatch; the backbone's ImageNet weights keep their own 
 
 
 def build(settings: Cafod, classes: int, pretrained: bool = False) -> QueryNetwork:
-    if settings.preset == "edge":
+    if settings.preset != "paper":
         return EdgeNetwork(settings, classes, pretrained)
     from beltwatch.detectors.cafod.paper import PaperNetwork  # transformers takes seconds to import
 

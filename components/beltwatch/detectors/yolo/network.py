@@ -27,7 +27,7 @@ def build(architecture: str | dict[str, Any], classes: int) -> BaseModel:
 
 def to_input(pictures: Tensor) -> Tensor:
     """8-bit BGR [B, H, W, 3] -> RGB [B, 3, H, W], still 0..255"""
-    return pictures.float().flip(3).permute(0, 3, 1, 2)
+    return pictures.permute(0, 3, 1, 2).flip(1).float()
 
 
 class Bundled(nn.Module):

@@ -127,7 +127,11 @@ def train(job: Job, settings: Yolo | LightYolo, weights: Path) -> None:
     SETTINGS.update({name: False for name, value in SETTINGS.items() if value is True})
     own = [vars(module).values() for module in (attention, blocks, head, light_model)]
     torch.serialization.add_safe_globals(
-        [kind for kind in chain(*own) if isinstance(kind, type) and issubclass(kind, torch.nn.Module)]
+        [
+            kind
+            for kind in chain(*own)
+            if isinstance(kind, type) and issubclass(kind, torch.nn.Module)
+        ]
     )
     device, checkpoint = pick_device(), job.checkpoints / "resume.pt"
 

@@ -27,6 +27,12 @@ def evaluate(workspace: Workspace, name: str) -> None:
     detector.detect([frames.frames[0].read(workspace.cameras)])
     memory = round((psutil.Process().memory_info().rss - before) / 1e6)
     scores = score_for_gate(workspace, detector, frames)
+    if work.float_bundle.exists():
+        unquantised = score_bundle(
+            Detector(work.float_bundle, threads=1), frames, workspace.cameras
+        )
+        figures = {name: g.overall.map50 for name, g in unquantised.cameras.items() if g.overall}
+        scores = replace(scores, float_map50=figures)
     write_json(work.scores, replace(scores, memory_mb=memory), indent=None)
     write_image(work.detections, sample_sheet(detector, frames, workspace.cameras))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from beltwatch.config.workspace import Workspace
+from beltwatch.config.workspace import FLOAT, Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.gate import Evidence, beats_champion, judge
 from beltwatch.evaluation.report import Outcome
@@ -113,7 +113,7 @@ def _publish(runs: Runs, name: str, entry: Entry, verdict: Verdict) -> str:
     """Put the judged bundle in models/ and its figures in MLflow. Returns the child run's id."""
     source, target = runs.workspace.work(name).bundle, runs.workspace.models / name
     with replacing_folder(target) as bundle:
-        shutil.copytree(source, bundle, dirs_exist_ok=True)
+        shutil.copytree(source, bundle, dirs_exist_ok=True, ignore=lambda *_: [FLOAT])
         write_manifest(bundle, replace(read_manifest(source), verdict=verdict))
     note = "\n\n".join([verdict.status.upper(), *verdict.reasons])
     run_id = log_entry(runs, name, entry, {"verdict": verdict.status, "mlflow.note.content": note})

@@ -12,7 +12,7 @@ import numpy as np
 
 from beltwatch.augment.plan import make_plan
 from beltwatch.augment.samples import Samples
-from beltwatch.config.workspace import Work, Workspace
+from beltwatch.config.workspace import FLOAT, Work, Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.detectors.cost import gflops, parameter_count, peak_memory
 from beltwatch.detectors.export import export_onnx
@@ -27,6 +27,7 @@ from beltwatch.evaluation.thresholds import pick_thresholds
 from beltwatch.flows.stages.check import code_hash
 from beltwatch.flows.stages.prepare import read_set
 from beltwatch.inference.bundle import (
+    MANIFEST_FILE,
     MODEL_FILE,
     Manifest,
     Verdict,
@@ -166,7 +167,10 @@ def _export(
     params = workspace.params
     candidate, classes = params.candidate(name), train_set.classes
     network = family(candidate).load(candidate, len(classes), work.weights)
-    samples = Samples(val_set, workspace.cameras, candidate.view, candidate.augment)
+    training, samples = (
+        Samples(frames, workspace.cameras, candidate.view, candidate.augment)
+        for frames in (train_set, val_set)
+    )
     pictures = np.stack([samples.plain(index).picture for index in spread(range(len(samples)), 8)])
     with replacing_folder(work.bundle) as bundle:
         export_onnx(network, pictures, bundle / MODEL_FILE)
@@ -184,7 +188,27 @@ def _export(
             measure=params.output.measure,
         )
         write_manifest(bundle, manifest)
+        if getattr(candidate, "int8", False):
+            manifest = _quantised(bundle, training)
         found = predict(Detector(bundle, threads=1), val_set, workspace.cameras)
         best = pick_thresholds(Matches(val_set, found).rankings, params.thresholds.beta)
         write_manifest(bundle, replace(manifest, thresholds={c: best[c] for c in classes}))
     return network, pictures
+
+
+def _quantised(bundle: Path, training: Samples) -> Manifest:
+    """The float model stays inside the bundle until the gate has compared the two."""
+    from beltwatch.detectors.quantise import quantise
+
+    original, manifest = bundle / FLOAT, read_manifest(bundle)
+    original.mkdir()
+    for name in (MODEL_FILE, MANIFEST_FILE):
+        (bundle / name).rename(original / name)
+    # Augmented, so that the ranges also cover cameras that look different.
+    steps = make_plan(training.frames, training.settings, training.view.size, 1)[0, :200]
+    quantise(
+        original / MODEL_FILE, (training.augmented(s).picture for s in steps), bundle / MODEL_FILE
+    )
+    manifest = replace(manifest, checksums={MODEL_FILE: checksum(bundle / MODEL_FILE)})
+    write_manifest(bundle, manifest)
+    return manifest

@@ -61,6 +61,7 @@ gate:
   min_critical_recall: 0.5
   max_latency_ms: 150     # image bytes to boxes, on one core of this machine
   max_regression: 0.0     # mAP50 that a camera may lose to the champion, beyond noise
+  max_int8_loss: 0.01     # mAP50 that a camera may lose to a candidate's `int8: true`
   forbidden_licences: []  # [AGPL] refuses every model trained with Ultralytics
   # On each camera that has clips (`beltwatch add-clips`):
   max_missed_share: 0.05  # of the objects that pass

@@ -23,7 +23,7 @@ class Model:
 
 
 def load_model(folder: Path, name: str, camera: CameraSettings, fixtures: bool = True) -> Model:
-    detector = Detector(folder, threads=1, fixtures=fixtures)
+    detector = Detector(folder, threads=1, fixtures=fixtures, provider=camera.provider or "cpu")
     manifest = detector.manifest
     classes = {label.casefold(): label for label in manifest.classes}
     for key in ("thresholds", "rules"):

@@ -23,6 +23,7 @@ from beltwatch.edge.access import SHORTEST_TOKEN, is_loopback
 from beltwatch.edge.watching.rules import ACTIONS, FromSize, Rules
 from beltwatch.inference.errors import UserError, list_of
 from beltwatch.inference.names import CAMERA_NAME, unknown_name
+from beltwatch.inference.runtime import provider_named
 from beltwatch.inference.yaml_file import parse_yaml, place_of
 
 _STREAM = re.compile(r"(rtsps?|https?)://.+", re.IGNORECASE)
@@ -80,6 +81,14 @@ def _name(name: str) -> str:
     return name
 
 
+def _provider(name: str) -> str:
+    try:
+        return provider_named(name)
+    except UserError as error:
+        raise ValueError(str(error)) from None
+
+
+Provider = Annotated[str, AfterValidator(_provider)]
 Secret = Annotated[SecretStr, BeforeValidator(_from_environment)]
 Token = Annotated[Secret, Field(min_length=SHORTEST_TOKEN)]
 Place = Annotated[Path, AfterValidator(_beside_site_file)]
@@ -108,6 +117,7 @@ class CameraSettings(_Section):
     source: Annotated[Secret, AfterValidator(_source)]
     belt: Existing | None = None
     model: Existing | None = None
+    provider: Provider | None = None
     thresholds: dict[str, Share] = {}
     rules: CheckedRules = {}
     belt_width_mm: PositiveFloat | None = None
@@ -202,6 +212,7 @@ class Site(_Section):
     format_version: Literal[1] = 1
     name: Name = "site"
     model: Existing | None = None
+    provider: Provider = "cpu"
     rules: CheckedRules = {}
     cameras: dict[Name, CameraSettings] = Field(min_length=1)
     http: Http | None = None
@@ -215,6 +226,7 @@ class Site(_Section):
     def _cameras_are_whole(self) -> Self:
         for name, camera in self.cameras.items():
             camera.model = camera.model or self.model
+            camera.provider = camera.provider or self.provider
             camera.rules = self.rules | camera.rules
             if camera.model is None:
                 raise ValueError(f"camera {name} needs a `model`, its own or the site's")

@@ -1,6 +1,5 @@
 """The site's HTTP server: detection, the console and rollouts, behind one guard."""
 
-import asyncio
 import socket
 import sqlite3
 import ssl
@@ -18,6 +17,7 @@ from starlette.exceptions import HTTPException as AnyHttpError
 
 from beltwatch.edge import api
 from beltwatch.edge.access import COOKIE, Guard, cookie_for, is_same
+from beltwatch.edge.admission import Admission
 from beltwatch.edge.site.console_routes import console_routes
 from beltwatch.edge.site.rollout.routes import release_routes
 from beltwatch.edge.site.rollout.stages import Rollouts
@@ -39,7 +39,7 @@ def make_app(station: Station, rollouts: Rollouts, http: Http) -> FastAPI:
         t.get_secret_value() if t else None for t in (http.token, http.install_token)
     )
     app = FastAPI(openapi_url=None)
-    app.state.cores = asyncio.Semaphore(1)  # the cameras come first
+    app.state.admission = Admission(1)  # the cameras come first
 
     def viewpoint(name: str | None) -> api.Viewpoint:
         if name is None and len(station.cameras) > 1:
