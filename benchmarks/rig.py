@@ -26,17 +26,17 @@ TOKEN, INSTALL_TOKEN = "console-token-0123456789", "install-token-0123456789"
 _PATH = f"{Path(__file__).parents[1]}/build/tools/bin:{environment()['PATH']}:/usr/sbin"
 
 
-def until(found: Callable[[], T | None], seconds: float = 90) -> T:
+def until(found: Callable[[], T | None], seconds: float = 90, pause: float = 0.05) -> T:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with contextlib.suppress(OSError, httpx.TransportError):
             if result := found():
                 return result
-        time.sleep(0.05)
+        time.sleep(pause)
     raise TimeoutError(f"Still waiting after {seconds} s.")
 
 
-def _is_listening(port: int) -> bool:
+def is_listening(port: int) -> bool:
     socket.create_connection(("127.0.0.1", port), 1).close()
     return True
 
@@ -56,7 +56,7 @@ class Rig(contextlib.AbstractContextManager):
         if self._subscriber:
             self._subscriber.loop_stop()
 
-    def start(self, name: str, program: str | Path, *arguments: object) -> psutil.Popen:
+    def start(self, name: str, program: str | Path, *arguments: object, **how: Any) -> psutil.Popen:
         path = shutil.which(program, path=_PATH)
         assert path, f"{program} is not installed. .ci/run shows how to install it."
         with (
@@ -66,18 +66,19 @@ class Rig(contextlib.AbstractContextManager):
             command = [path, *map(str, arguments)]
             self.processes[name] = psutil.Popen(
                 command,
-                cwd=self.folder,
-                env=environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
+                **{"cwd": self.folder, "env": environment()} | how,
             )
         return self.processes[name]
 
     def kill(self, name: str) -> None:
         process = self.processes.pop(name)
         with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
+            for member in [*process.children(recursive=True), process][::-1]:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    member.kill()
         process.wait()
 
     def start_rtsp_server(self) -> None:
@@ -92,7 +93,7 @@ class Rig(contextlib.AbstractContextManager):
         }
         write_yaml(self.folder / "mediamtx.yml", settings)
         self.start("rtsp", "mediamtx", "mediamtx.yml")
-        until(lambda: _is_listening(self.ports["rtsp"]), 20)
+        until(lambda: is_listening(self.ports["rtsp"]), 20)
 
     def stream(self, camera: str, h264: Path) -> str:
         """Plays the file round and round. Returns its address."""
@@ -126,7 +127,7 @@ class Rig(contextlib.AbstractContextManager):
         ]
         (self.folder / "mosquitto.conf").write_text("\n".join(settings) + "\n")
         self.start("broker", "mosquitto", "-c", "mosquitto.conf")
-        until(lambda: _is_listening(self.ports["mqtt"]), 20)
+        until(lambda: is_listening(self.ports["mqtt"]), 20)
         if self._subscriber is None:
             self._subscriber = client = Client(
                 CallbackAPIVersion.VERSION2, "rig", clean_session=False
@@ -152,7 +153,7 @@ class Rig(contextlib.AbstractContextManager):
 
     def watch(self, program: str | Path = "beltwatch") -> psutil.Popen:
         process = self.start("watch", program, "watch", "site.yaml")
-        until(lambda: process.poll() is not None or _is_listening(self.ports["http"]))
+        until(lambda: process.poll() is not None or is_listening(self.ports["http"]))
         assert process.poll() is None, (self.folder / "watch.err").read_text()
         return process
 

@@ -27,7 +27,7 @@ from beltwatch.flows.services import free_port
 from beltwatch.flows.walkthrough import wait_until_ready
 from beltwatch.simulate.cameras import write_cameras
 from painted import BLUE, GREEN, RED, carrying, film, write_bundle, write_video
-from rig import Rig, to_h264
+from rig import Rig, to_h264, until
 
 keep_quiet()
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -35,12 +35,16 @@ os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and torch's threa
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+TINY = {"detector": "cafod", "preset": "fast", "epochs": 1, "view": {"width": 96, "height": 64}}
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 def pytest_collection_modifyitems(items):
-    """The longest test goes first, so that the others run beside it."""
-    items.sort(key=lambda item: not item.name.startswith("test_flows_share"))
+    """Each of pytest's two processes gets a half, and starts it with one of the longest tests."""
+    for prefix, place in (("test_flows_share", 0), ("test_other_machines", len(items) // 2)):
+        for item in [item for item in items if item.name.startswith(prefix)]:
+            items.remove(item)
+            items.insert(place, item)
 
 
 def call(folder, *command, status=0):
@@ -85,6 +89,32 @@ def runs_of(workspace):
 
 def stages_run(output):
     return set(re.findall(r"Running stage '(\S+)'", output)) - {"check"}
+
+
+def working_in(folder, *words):
+    """The live processes there whose command has these words, oldest first."""
+    found = [
+        process
+        for process in psutil.process_iter(["cwd", "cmdline", "status"])
+        if Path(process.info["cwd"] or "/").is_relative_to(folder)
+        and process.info["status"] != "zombie"
+        and set(words) <= {Path(word).name for word in process.info["cmdline"] or ()}
+    ]
+    return sorted(found, key=lambda process: (process.create_time(), process.pid))
+
+
+def trainer_at_work(folder, candidate):
+    """Waits for it to write one more checkpoint, and holds it there."""
+
+    def written():
+        files = folder.glob(f"**/.beltwatch/checkpoints/{candidate}-*/last.pt")
+        return {(file, file.stat().st_mtime_ns) for file in files}
+
+    before = written()
+    until(lambda: written() - before, 300)
+    trainer = working_in(folder, "stage", "train", candidate)[-1]
+    trainer.suspend()
+    return trainer
 
 
 def load(path):
@@ -184,6 +214,7 @@ def _train(folder, simulated):
         params["candidates"]["cafod"].update(epochs=6, view={"width": 192, "height": 128})
         params["candidates"]["yolo"].update(epochs=1, view={"width": 96, "height": 64})
         params["gate"].update(min_map50=0.3, max_latency_ms=60_000)
+        params["workers"]["schedule"] = None
     (folder / "first-run.log").write_text(call(folder, "dvc", "repro"))
 
 

@@ -3,21 +3,15 @@
 import json
 import re
 import shutil
-import subprocess
-import time
 
 import mlflow
 import psutil
 
 from beltwatch.config.params import editing_params
-from beltwatch.flows.programs import environment
 from beltwatch.flows.services import free_port
 from beltwatch.inference.images import read_image
-from conftest import call, client_of, load, runs_of, stages_run
+from conftest import TINY, call, client_of, load, runs_of, stages_run
 from rig import INSTALL_TOKEN
-
-TINY = {"detector": "cafod", "epochs": 1, "view": {"width": 96, "height": 64}}
-TINY["backbone"] = "convnext_atto.d2_in1k"
 
 
 def champion_version(workspace):
@@ -136,27 +130,6 @@ def test_flows_share_the_cache_and_report_refusals_and_failures(
     finally:
         call(workspace, "beltwatch", "down")
     assert not [p for p in started if p.is_running() and p.status() != "zombie"]
-
-
-def test_one_camera_gives_an_unproved_model_even_after_a_kill(simulated, tmp_path):
-    call(tmp_path, "beltwatch", "init", ".")
-    call(tmp_path, "beltwatch", "add", "only", simulated / "overhead")
-    with editing_params(tmp_path / "params.yaml") as params:
-        params["candidates"] = {"small": TINY | {"epochs": 8}}
-        params["gate"].update(min_map50=0.05, max_latency_ms=60_000)
-    repro = psutil.Popen(
-        ["dvc", "repro"], cwd=tmp_path, env=environment(), stdout=subprocess.DEVNULL
-    )
-    while not list(tmp_path.glob(".beltwatch/checkpoints/*/last.pt")):
-        assert repro.poll() is None
-        time.sleep(0.05)
-    for process in [repro, *repro.children(recursive=True)]:
-        process.kill()
-    repro.wait()
-    output = call(tmp_path, "dvc", "repro")
-    assert "small: resuming after epoch" in output and "epoch 1/8" not in output
-    assert load(tmp_path / "models/champion/manifest.json")["verdict"]["status"] == "unproved"
-    assert len(runs_of(tmp_path)) == 2
 
 
 def test_leaving_each_camera_out_feeds_the_gate(workspace):

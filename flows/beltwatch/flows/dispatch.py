@@ -61,7 +61,7 @@ def _follow(
             for training in unfinished:
                 _check_on(client, training, submit, pool.type == "process")
             is_waiting = any(t.run.state.is_scheduled() for t in unfinished)
-            if not is_waiting or _has_worker(client, pool.name):
+            if not is_waiting or has_worker(client, pool.name):
                 worker_due = time.monotonic() + _LOST_WORKER
             answered = time.monotonic()
         except httpx.HTTPError as error:
@@ -75,7 +75,7 @@ def _follow(
             )
 
 
-def _has_worker(client: SyncPrefectClient, pool: str) -> bool:
+def has_worker(client: SyncPrefectClient, pool: str) -> bool:
     workers = client.read_workers_for_work_pool(pool)
     return any(worker.status == WorkerStatus.ONLINE for worker in workers)
 

@@ -68,6 +68,10 @@ class Services:
         self._known = read_json(dict[str, Service], self._file) if self._file.exists() else {}
         self.running = {name: service for name, service in self._known.items() if service.process}
 
+    @property
+    def dead(self) -> list[str]:
+        return [name for name in self._known if name not in self.running]
+
     def log(self, name: str) -> Path:
         return self.workspace.local / "logs" / f"{name}.log"
 

@@ -50,7 +50,7 @@ def train_candidate(workspace: str, candidate: str, order: Order | None = None) 
         get_run_logger().info("%s: at commit %s in %s", candidate, order.commit, home)
         space = Workspace(home / order.folder)
         data = [space.cameras / f"{camera}.dvc" for camera in space.params.data.train_cameras]
-        inputs = [*map(str, [*data, *home.glob("*.dvc")]), "ingest", f"augment@{candidate}"]
+        inputs = [*map(str, [*data, *home.glob("?*.dvc")]), "ingest", f"augment@{candidate}"]
         run_command("pull", space.root, [*DVC, "pull", "--force", "--run-cache", *inputs])
         space.local.mkdir(exist_ok=True)
         space.open_run.write_text(order.mlflow_run_id)
@@ -80,7 +80,7 @@ def _order(space: Workspace, names: list[str], remote: str) -> Order:
 
     if not (uri := tracking_uri(space)).startswith("http"):
         raise UserError("params.yaml, workers.git_remote: needs an MLflow server in tracking.uri.")
-    data = [*space.cameras.glob("*.dvc"), *space.home.glob("*.dvc")]
+    data = [*space.cameras.glob("*.dvc"), *space.home.glob("?*.dvc")]
     inputs = [*map(str, data), "ingest", *(f"augment@{name}" for name in names)]
     run_command("push", space.root, [*DVC, "push", "--run-cache", *inputs])
     commit = clones.snapshot(space)

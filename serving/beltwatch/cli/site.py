@@ -40,6 +40,10 @@ def register(commands: Any) -> None:
     argument = command(commands, "watch", "beltwatch.cli.watch:watch", "run a site's cameras")
     argument("site_file", type=Path, metavar="SITE.yaml")
 
+    text = "check a workspace or a site, and say what to fix"
+    argument = command(commands, "doctor", "beltwatch.cli.doctor:doctor", text)
+    argument("site_file", nargs="?", type=Path, metavar="SITE.yaml", help="default: the workspace")
+
     def declare(name: str, text: str) -> Any:
         argument = command(commands, name, f"beltwatch.cli.rollout:{name}", text)
         argument(

@@ -71,6 +71,10 @@ def check_video(path: Path) -> None:
         raise UserError(f"{path}: missing, or not a video that can be read. Give an MP4.")
 
 
+def first_picture(source: str, timeout: float) -> np.ndarray | None:
+    return _open(source, timeout).read()[1]
+
+
 def frame_count(path: Path) -> int:
     """As the container estimates it."""
     return max(1, int(_open(str(path.absolute())).get(cv2.CAP_PROP_FRAME_COUNT)))

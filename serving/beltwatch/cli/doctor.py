@@ -1,0 +1,89 @@
+"""`beltwatch doctor`. A check returns what it found, or raises what to fix."""
+
+import contextlib
+import shutil
+import socket
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from beltwatch.cli.arguments import workspace_feature
+from beltwatch.edge.site.models import load_model
+from beltwatch.edge.site.settings import CameraSettings, Mqtt, load_site
+from beltwatch.edge.watching.health import REMEDIES
+from beltwatch.edge.watching.sources import first_picture
+from beltwatch.inference.belt import polygon_in, read_belt
+from beltwatch.inference.blindness import blindness
+from beltwatch.inference.bundle import BELT_FILE
+from beltwatch.inference.errors import UserError, without_passwords
+from beltwatch.inference.geometry import size_of
+from beltwatch.inference.ruler import Ruler
+
+Checks = Iterator[tuple[str, Callable[[], str]]]
+_LEAST_FREE_BYTES = 2 * 10**9
+
+
+def doctor(site_file: Path | None) -> None:
+    wanted_for = "Without a site file, this command"
+    checks = _site_checks(site_file) if site_file else workspace_feature("checks", wanted_for)()
+    faults = 0
+    with ThreadPoolExecutor(16) as pool:  # dead servers and cameras wait out their time together
+        for title, result in [(title, pool.submit(check)) for title, check in checks]:
+            try:
+                mark, text = "ok ", result.result()
+            except (UserError, OSError) as error:
+                mark, text, faults = "FIX", str(error), faults + 1
+            print(
+                f"{mark}  {title}: {without_passwords(text)}".replace("\n", "\n     "), flush=True
+            )
+    if faults:
+        raise UserError(f"{faults} to fix; see above.")
+
+
+def check_disk(folder: Path) -> str:
+    free = shutil.disk_usage(next(f for f in [folder, *folder.parents] if f.exists())).free
+    if free < _LEAST_FREE_BYTES:
+        raise UserError(f"only {free / 1e9:.1f} GB is free at {folder}. Make room.")
+    return f"{free / 1e9:.0f} GB free"
+
+
+def _site_checks(site_file: Path) -> Checks:
+    site = load_site(site_file)
+    yield "disk", partial(check_disk, site.folder)
+    for name, camera in site.cameras.items():
+        yield f"model of {name}", partial(_model, name, camera)
+        yield f"camera {name}", partial(_camera, camera)
+    if site.mqtt:
+        yield "MQTT broker", partial(_broker, site.mqtt)
+
+
+def _model(name: str, camera: CameraSettings) -> str:
+    assert camera.model
+    model = load_model(camera.model, name, camera)
+    if model.disarmed:
+        raise UserError(model.disarmed)
+    return f"{model.id} on {camera.provider}; licence: {model.detector.manifest.licence}"
+
+
+def _camera(camera: CameraSettings) -> str:
+    picture = first_picture(camera.source.get_secret_value(), camera.timeout_seconds)
+    if picture is None:
+        raise UserError(REMEDIES["offline"])
+    assert camera.model
+    belt, size = None, size_of(picture)
+    if (file := camera.belt or camera.model / BELT_FILE).exists():
+        belt = read_belt(file)
+    polygon = polygon_in(belt, size)
+    if ruler := Ruler.given(camera.belt_width_mm, camera.belt_length_mm):
+        ruler.matrix(polygon, size)
+    if blind := blindness(picture, polygon):
+        raise UserError(REMEDIES[blind])
+    return f"{size[0]}x{size[1]}, " + ("with a belt polygon" if belt else "all of it taken as belt")
+
+
+def _broker(mqtt: Mqtt) -> str:
+    port = mqtt.port or (8883 if mqtt.tls else 1883)
+    with contextlib.suppress(OSError), socket.create_connection((mqtt.host, port), 5):
+        return f"{mqtt.host}:{port} takes connections"
+    raise UserError(f"nothing answers at {mqtt.host}:{port}. Start it, or correct `mqtt`.")
