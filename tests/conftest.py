@@ -4,7 +4,9 @@ import multiprocessing
 import os
 import re
 import shutil
+import struct
 import subprocess
+import zlib
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -119,6 +121,16 @@ def trainer_at_work(folder, candidate):
 
 def load(path):
     return json.loads(Path(path).read_text())
+
+
+def huge_png():
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = struct.pack(">IIBBBBB", 60_000, 60_000, 8, 0, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", b"") + chunk(b"IEND", b"")
 
 
 def picture(seed, size=(160, 120)):

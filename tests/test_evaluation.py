@@ -122,6 +122,21 @@ def test_noise_neither_promotes_nor_blocks(change, status, promoted):
     assert (status == "passed" and beats_champion(candidate, champion, Gate())) == promoted
 
 
+def test_a_forbidden_licence_is_refused_and_as_champion_sets_no_bar():
+    rules = Gate(forbidden_licences=["agpl"])
+    yolo = replace(evidence(**GOOD | {"c": range(100)}), licence="AGPL-3.0")
+    assert judge(yolo, None, Gate()).status == "passed"
+    assert "gate.forbidden_licences" in judge(yolo, None, rules).reasons[0]
+    assert judge(evidence(**GOOD), yolo, rules).status == "passed"
+    assert beats_champion(evidence(**GOOD), yolo, rules)
+
+
+@pytest.mark.parametrize(("in_float", "status"), [(0.614, "passed"), (0.615, "refused")])
+def test_int8_may_lose_one_point(in_float, status):
+    scores = replace(evidence(**GOOD).scores, float_map50={"c": in_float})
+    assert judge(Evidence(scores), None, Gate()).status == status
+
+
 def test_the_champion_gets_no_credit_for_frames_that_it_trained_on():
     champion = evidence(("a", "c"), **GOOD | {"c": range(100)})
     assert judge(evidence(**GOOD), champion, Gate()).status == "passed"

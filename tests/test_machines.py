@@ -147,13 +147,16 @@ def retrain_on_a_branchs_new_data(mine, simulated):
     assert mine.ending(mine.submit("retrain/retrain")) == "Completed: No camera's data has changed."
     mine.do("beltwatch", "add", "night", simulated / "night")
     mine.do("dvc", "push", "cameras/night")
+    with editing_params(mine.folder / "params.yaml") as params:
+        params["thresholds"]["beta"] = 2
     mine.do("git", "add", "--update")
     mine.do("git", *GIT_AUTHOR, "commit", "--message", "Add a camera")
     mine.do("git", "push", "origin", "HEAD:refs/heads/labels")
     with editing_params(mine.folder / "params.yaml") as params:
         params["workers"]["branch"] = "labels"
         params["gate"]["min_map50"] = 1  # not on the branch, so it must not count
-    assert "Completed" in mine.ending(mine.submit("retrain/retrain"))
+    run = mine.submit("retrain/retrain")
+    assert "Completed" in mine.ending(run) and ": epoch " not in mine.log(run)
     [metrics] = mine.folder.glob(".beltwatch/clones/*/reports/metrics.json")
     assert "map50/camera/night" in load(metrics)["a"]
 

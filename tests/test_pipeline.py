@@ -57,10 +57,11 @@ def test_a_higher_floor_retrains_nothing_and_leaves_the_champion(workspace):
     )
     before = champion.read_bytes(), bento.stat().st_mtime_ns
     with editing_params(workspace / "params.yaml") as params:
-        params["gate"]["min_map50"] = 1.0
+        params["gate"].update(min_map50=1.0, forbidden_licences=["AGPL"])
     output = call(workspace, "dvc", "repro")
     assert stages_run(output) == {"gate", "package"}
     assert "REFUSED" in output and "gate.min_map50: camera night has mAP50" in output
+    assert output.count("gate.forbidden_licences") == 1
     assert (champion.read_bytes(), bento.stat().st_mtime_ns) == before
     assert champion_version(workspace) == 1
     assert load(workspace / "reports/package.json") == {"bento": None}

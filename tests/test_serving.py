@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import struct
-import zlib
 
 import cv2
 import numpy as np
@@ -12,7 +10,7 @@ import pytest
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.images import read_image
-from conftest import call, load, running
+from conftest import call, huge_png, load, running
 
 
 @pytest.fixture(scope="module")
@@ -51,16 +49,6 @@ def names_in(predicted):
 def test_serve_and_predict_give_the_same_boxes(http, night, predicted):
     assert len(predicted) > 10
     assert served(http, night, names_in(predicted)) == predicted
-
-
-def huge_png():
-    def chunk(kind, data):
-        return (
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
-
-    header = struct.pack(">IIBBBBB", 60_000, 60_000, 8, 0, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", b"") + chunk(b"IEND", b"")
 
 
 def flat(level, size=(480, 640)):

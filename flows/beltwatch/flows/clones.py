@@ -28,7 +28,11 @@ def snapshot(workspace: Workspace) -> str:
     """A commit of the workspace as it stands, committed or not. Its branch and index stay."""
     home = workspace.home
     files = [workspace.root / name for name in _NEEDED]
-    files += [*home.glob("?*.dvc"), *workspace.cameras.glob("*.dvc"), *workspace.clips.glob("*.dvc")]
+    files += [
+        *home.glob("?*.dvc"),
+        *workspace.cameras.glob("*.dvc"),
+        *workspace.clips.glob("*.dvc"),
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         index = {"GIT_INDEX_FILE": f"{scratch}/index"}
         _git(home, "read-tree", "HEAD", **index)

@@ -15,6 +15,8 @@ from beltwatch.flows.stages.check import code_hash
 from beltwatch.flows.tasks import DVC, repro, run_command
 from beltwatch.inference.errors import UserError, without_passwords
 
+_REPRO_OR_PULL = [*DVC, "repro", "--pull", "--single-item"]
+
 
 class Order(BaseModel):
     """All that a worker with an empty folder needs to know."""
@@ -54,7 +56,8 @@ def train_candidate(workspace: str, candidate: str, order: Order | None = None) 
         run_command("pull", space.root, [*DVC, "pull", "--force", "--run-cache", *inputs])
         space.local.mkdir(exist_ok=True)
         space.open_run.write_text(order.mlflow_run_id)
-        repro(space.root, "check", *_stages(candidate))
+        repro(space.root, "check")
+        run_command("train", space.root, [*_REPRO_OR_PULL, *_stages(candidate)])
         run_command("push", space.root, [*DVC, "push", "--run-cache", *_stages(candidate)])
 
 
@@ -68,20 +71,26 @@ def train_on_workers(space: Workspace, names: list[str], remote: str | None) -> 
     if remote is None:
         train_side_by_side(due, {"workspace": str(space.root)})
         return
-    order = _order(space, due, remote)
+    # Weights that are here already go too, so that a new threshold retrains nothing.
+    ready = [
+        stage
+        for name in due
+        for stage in (f"augment@{name}", f"train@{name}")
+        if stage not in changed
+    ]
+    order = _order(space, ready, remote)
     train_side_by_side(due, {"workspace": str(space.root), "order": order.model_dump()})
-    command = [*DVC, "repro", "--pull", "--single-item", *_stages(*due)]
-    run_command("collect", space.root, command, **{RESTORE_ONLY: "1"})
+    run_command("collect", space.root, [*_REPRO_OR_PULL, *_stages(*due)], **{RESTORE_ONLY: "1"})
 
 
-def _order(space: Workspace, names: list[str], remote: str) -> Order:
+def _order(space: Workspace, stages: list[str], remote: str) -> Order:
     from beltwatch.tracking.runs import Runs  # seconds of import that one machine does not need
     from beltwatch.tracking.store import tracking_uri
 
     if not (uri := tracking_uri(space)).startswith("http"):
         raise UserError("params.yaml, workers.git_remote: needs an MLflow server in tracking.uri.")
     data = [*space.cameras.glob("*.dvc"), *space.home.glob("?*.dvc")]
-    inputs = [*map(str, data), "ingest", *(f"augment@{name}" for name in names)]
+    inputs = [*map(str, data), "ingest", *stages]
     run_command("push", space.root, [*DVC, "push", "--run-cache", *inputs])
     commit = clones.snapshot(space)
     return Order(

@@ -1,8 +1,10 @@
 """A timm backbone with features at strides 8, 16 and 32."""
 
+from pickle import UnpicklingError
 from typing import Any
 
 import timm
+from safetensors import SafetensorError
 
 from beltwatch.config.schema import Cafod
 from beltwatch.inference.errors import UserError
@@ -20,7 +22,7 @@ def make_backbone(settings: Cafod, pretrained: bool) -> Any:
             pretrained=pretrained and settings.weights is not None,
             pretrained_cfg_overlay={"file": settings.weights} if from_file else None,
         )
-    except (OSError, RuntimeError) as error:
+    except (OSError, RuntimeError, UnpicklingError, SafetensorError) as error:
         raise UserError(
             f"Could not load the '{settings.weights}' weights of {settings.backbone}: {error}\n"
             f"Without internet, fetch model.safetensors from huggingface.co/timm/"
