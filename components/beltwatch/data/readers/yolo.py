@@ -62,6 +62,11 @@ class YoloFiles:
                     + ("1." if is_from_one else "0 as usual. If they count from 1, use --rename.")
                 )
                 names = {number + is_from_one: label for number, label in names.items()}
+            elif used and not listing:
+                source.notes.append(
+                    "No data.yaml or classes.txt names the classes, so they are numbers. "
+                    "Name them with --rename 0=NAME."
+                )
             for frame, class_id, xyxy, place in lines:
                 if listing and class_id not in names:
                     source.problems.append(
