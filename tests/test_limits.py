@@ -1,12 +1,15 @@
 """Input past a stated limit, and files that try to do more than hold data."""
 
 import asyncio
+import contextlib
 import json
 import os
 import shutil
 import socket
+import time
 import zipfile
 from dataclasses import replace
+from functools import partial
 
 import httpx
 import numpy as np
@@ -141,18 +144,20 @@ def test_an_overloaded_service_refuses_and_recovers(painted):
 
     with running(painted, "beltwatch", "serve", "model") as http:
 
-        def answers(status):
-            answer = http.post("/detect", content=FRAME + bytes(2**20))
+        def answers(status, count=0, sent=0):
+            """Each try holds anew: a frame that overtakes the others has one of them refused."""
+            with contextlib.ExitStack() as held:
+                for _ in range(count):
+                    held.enter_context(hold(http.base_url.port, 2**25, sent))
+                time.sleep(0.5)
+                assert http.get("/livez").is_success
+                answer = http.post("/detect", content=FRAME + bytes(2**20))
             return answer.status_code == status and answer
 
-        for count, sent, status in ((admission.MAX_AT_ONCE, 0, 429), (8, 2**25 - 1, 503)):
-            held = [hold(http.base_url.port, 2**25, sent) for _ in range(count)]
-            refusal = until(lambda status=status: answers(status), pause=1)
+        for load in ((429, admission.MAX_AT_ONCE), (503, 8, 2**25 - 1)):
+            refusal = until(partial(answers, *load))
             assert refusal.headers["retry-after"] == "1" and "detections" not in refusal.json()
-            assert http.get("/livez").is_success
-            for connection in held:
-                connection.close()
-            until(lambda: answers(200))
+            until(partial(answers, 200))
 
 
 @pytest.mark.parametrize(
