@@ -35,6 +35,7 @@ def describe() -> dict[str, Any]:
     name="beltwatch",
     http={"host": "127.0.0.1"},
     traffic={"timeout": 60},
+    tracing={"excluded_urls": "/detect"},  # spans that go nowhere take a tenth of a request's time
     logging={"access": {"enabled": False}},
 )
 @bentoml.asgi_app(app)
