@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,10 +10,14 @@ import pytest
 
 from beltwatch.edge.site.journal import Journal, new_event
 from beltwatch.edge.site.pictures import Pictures
+from beltwatch.edge.site.recordings import Recordings
 from beltwatch.edge.site.settings import load_site
+from beltwatch.edge.watching.eyes import Glance
+from beltwatch.edge.watching.sources import Frame
 from beltwatch.inference.errors import UserError
-from beltwatch.inference.images import read_image
-from conftest import call
+from beltwatch.inference.geometry import halved
+from beltwatch.inference.images import image_size, read_image
+from conftest import call, picture
 from painted import GREEN, LEVEL, RED, SLANTED, carrying, film, noisy, write_bundle, write_video
 from rig import to_h264
 
@@ -196,3 +201,13 @@ def test_the_disk_budget_spares_what_is_marked_held_or_unsent(tmp_path):
         False,
         True,
     ]
+
+
+def test_a_large_cameras_recent_frames_are_halved_and_its_sample_is_not(tmp_path):
+    frame, recordings = Frame(picture(0, (1920, 1080)), 0, 0, 1), Recordings(tmp_path)
+    recordings.add(replace(Glance.unread(frame), state="ok", is_running=True))
+    [recent], [kept] = recordings.recent, recordings.kept
+    assert (recent.size, image_size(recent.jpeg, "")) == ((1920, 1080), (960, 540))
+    assert read_image(kept).shape == (1080, 1920, 3)
+    for shrink in range(10):
+        assert np.array_equal(frame.halved(shrink), halved(frame.picture, shrink))

@@ -133,7 +133,8 @@ def _prefect(workspace: Workspace) -> str:
     from beltwatch.flows.dispatch import has_worker
 
     login = get_current_settings().api.auth_string
-    with SyncPrefectClient(api_of(url), auth_string=login and login.get_secret_value()) as client:
+    secret = login.get_secret_value() if login else None
+    with SyncPrefectClient(api_of(url), auth_string=secret) as client:
         for pool in (settings.cpu_pool, settings.gpu_pool):
             try:
                 is_served = has_worker(client, pool)

@@ -1,9 +1,9 @@
 """The one torch-free detector: evaluation, the command line and the service all run this."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -85,9 +85,20 @@ class Detector:
     ) -> Detections:
         """From an image file's bytes. Quicker, since a JPEG is decoded no larger than needed."""
         header = read_header(io.BytesIO(data), name)
-        aim = self._aim(belt or self.belt, header.size, ruler)
-        small = decode_image(data, name, aim.cutter.shrink, header)
-        return self._detect([small], [aim], min_score)[0]
+        decoded = partial(decode_image, data, name, header=header)
+        return self.detect_shrunk(header.size, decoded, belt, min_score, ruler)
+
+    def detect_shrunk(
+        self,
+        size: Size,
+        shrunk: Callable[[int], np.ndarray],
+        belt: Belt | None,
+        min_score: MinScore,
+        ruler: Ruler | None,
+    ) -> Detections:
+        """`shrunk` gives the frame of that size, 1, 2, 4 or 8 times smaller."""
+        aim = self._aim(belt or self.belt, size, ruler)
+        return self._detect([shrunk(aim.cutter.shrink)], [aim], min_score)[0]
 
     def _detect(
         self, small: list[np.ndarray], aims: list[_Aim], min_score: MinScore

@@ -1,5 +1,6 @@
 """YOLO text: one file per frame, with class names in data.yaml, classes.txt or nowhere."""
 
+import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
@@ -90,19 +91,18 @@ class YoloFiles:
         key = f"{folder}/"
         if key not in self._list_of_folder:
             self._list_of_folder[key] = None
-            for path in sorted((self.source.root / folder).iterdir(), key=lambda path: path.name):
-                name = posixpath.normpath(posixpath.join(folder, path.name))
-                if names := self._read_names(name, path):
+            files = os.listdir(self.source.root / folder)  # noqa: PTH208  (there may be 100,000)
+            for file in sorted(filter(_may_name_classes, files)):
+                name = posixpath.normpath(posixpath.join(folder, file))
+                if names := self._read_names(name):
                     self._names[name], self._list_of_folder[key] = names, name
                     break
         return self._list_of_folder[key]
 
-    def _read_names(self, name: str, path: Path) -> dict[int, str] | None:
-        if path.name.casefold() in NAME_LISTS:
+    def _read_names(self, name: str) -> dict[int, str] | None:
+        if posixpath.basename(name).casefold() in NAME_LISTS:
             lines = map(str.strip, self.source.read_text(name).splitlines())
             return dict(enumerate(filter(None, lines)))
-        if path.suffix.lower() not in (".yaml", ".yml"):
-            return None
         text, file = self.source.read_text(name), self.source.place(name)
         content = parse_yaml(text, Path(file)) if "names" in text else None
         names = content.get("names") if isinstance(content, dict) else None
@@ -114,6 +114,10 @@ class YoloFiles:
         ):
             raise UserError(f"{file}: `names` must list class names, or map numbers to them.")
         return {int(key): str(label) for key, label in names.items()}
+
+
+def _may_name_classes(file: str) -> bool:
+    return file.casefold() in NAME_LISTS or file.casefold().endswith((".yaml", ".yml"))
 
 
 def _upwards(folder: str, count: int) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from urllib.parse import quote
 from uuid import UUID
 
+import cv2
 import numpy as np
 from fastapi import APIRouter, Body, HTTPException, Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
@@ -16,6 +17,7 @@ from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat
 from beltwatch.edge.site.camera import Camera
 from beltwatch.edge.site.exports import as_csv, write_marked_frames
 from beltwatch.edge.site.journal import Event, new_event, timestamp
+from beltwatch.edge.site.recordings import Recent
 from beltwatch.edge.site.rollout.stages import Rollouts
 from beltwatch.edge.site.station import Station
 from beltwatch.inference.belt import Belt
@@ -158,20 +160,21 @@ def console_routes(station: Station, rollouts: Rollouts) -> APIRouter:
         recordings.held = list(recordings.recent)
         return [{"arrived": recent.arrived, "size": recent.size} for recent in recordings.held]
 
-    def held_jpeg(name: str, arrived: float) -> bytes:
+    def held_frame(name: str, arrived: float) -> Recent:
         recordings = camera_named(name).recordings
         for recent in recordings.held if recordings else ():
             if recent.arrived == arrived:
-                return recent.jpeg
+                return recent
         raise HTTPException(404, "That frame is gone. Start the report again.")
 
     @routes.get("/api/cameras/{name}/held.jpg")
     def held(name: str, arrived: float) -> Response:
-        return Response(held_jpeg(name, arrived), media_type="image/jpeg")
+        return Response(held_frame(name, arrived).jpeg, media_type="image/jpeg")
 
     @routes.post("/api/cameras/{name}/miss")
     def report_miss(name: str, miss: Miss) -> Event:
-        camera, frame = camera_named(name), decode_image(held_jpeg(name, miss.arrived), "The frame")
+        camera, recent = camera_named(name), held_frame(name, miss.arrived)
+        frame = cv2.resize(decode_image(recent.jpeg, "The frame"), recent.size)
         model, xyxy = camera.model, clip_boxes(np.array([miss.xyxy]), size_of(frame)).round(1)
         if miss.label not in model.thresholds or box_areas(xyxy)[0] < 9:
             raise UserError("Choose one of the model's classes, and drag a box around the object.")

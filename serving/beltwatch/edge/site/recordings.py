@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from beltwatch.edge.watching.eyes import Glance
+from beltwatch.edge.watching.sources import Frame
 from beltwatch.inference.geometry import Size, size_of
 from beltwatch.inference.images import to_jpeg
 
 _RECENT_EVERY, _RECENT_COUNT = 0.3, 100
+_RECENT_SIDE, _QUALITY = 960, 88  # a frame of twice that length is halved
 _KEPT_COUNT, _KEPT_EVERY = 40, 600  # seconds, once there are that many
 
 
@@ -18,7 +20,7 @@ _KEPT_COUNT, _KEPT_EVERY = 40, 600  # seconds, once there are that many
 class Recent:
     arrived: float
     jpeg: bytes
-    size: Size
+    size: Size  # as the camera gave it
 
 
 class Recordings:
@@ -35,19 +37,19 @@ class Recordings:
         if frame.seconds - self._last_seconds < _RECENT_EVERY:
             return
         self._last_seconds = frame.seconds
-        self.recent.append(
-            Recent(frame.arrived, to_jpeg(frame.picture, 88), size_of(frame.picture))
-        )
+        size = size_of(frame.picture)
+        jpeg = to_jpeg(frame.halved(max(size) // _RECENT_SIDE), _QUALITY)
+        self.recent.append(Recent(frame.arrived, jpeg, size))
         is_due = len(self.kept) < _KEPT_COUNT or time.monotonic() - self._last_kept > _KEPT_EVERY
         if is_due and glance.state == "ok" and glance.is_running:
             self._last_kept = time.monotonic()
             with contextlib.suppress(OSError):  # a full disk
-                self._keep(self.recent[-1])
+                self._keep(frame)
 
-    def _keep(self, recent: Recent) -> None:
+    def _keep(self, frame: Frame) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         partial = self.folder / ".partial"
-        partial.write_bytes(recent.jpeg)
-        self.kept.append(partial.replace(self.folder / f"{recent.arrived * 1000:.0f}.jpg"))
+        partial.write_bytes(to_jpeg(frame.picture, _QUALITY))
+        self.kept.append(partial.replace(self.folder / f"{frame.arrived * 1000:.0f}.jpg"))
         if len(self.kept) > _KEPT_COUNT:
             self.kept.pop(0).unlink(missing_ok=True)

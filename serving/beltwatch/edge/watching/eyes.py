@@ -14,6 +14,8 @@ from beltwatch.inference.belt import Belt, polygon_in
 from beltwatch.inference.geometry import Size
 from beltwatch.inference.images import shrunk
 
+_GREY_SIDE = 320
+
 
 @dataclass(frozen=True)
 class Glance:
@@ -48,7 +50,8 @@ class Eyes:
         )
 
     def glance(self, frame: Frame) -> Glance:
-        grey = shrunk(cv2.cvtColor(frame.picture, cv2.COLOR_BGR2GRAY), 320)
+        small = frame.halved(max(self.size) // _GREY_SIDE)
+        grey = shrunk(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), _GREY_SIDE)
         state = self.health.update(frame.picture, grey, frame.seconds)
         is_running = self.odometer.advance(grey, frame.seconds)
         if state == "ok" and self.odometer.is_lost:

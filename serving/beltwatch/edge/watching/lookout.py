@@ -47,8 +47,8 @@ class Lookout:
         self._waiting: dict[Track, Alarm] = {}
 
     def see(self, glance: Glance) -> list[Alarm]:
-        picture = glance.frame.picture
-        [found] = self.detector.detect([picture], [glance.belt], self.thresholds, self.ruler)
+        size, halved = size_of(glance.frame.picture), glance.frame.halved
+        found = self.detector.detect_shrunk(size, halved, glance.belt, self.thresholds, self.ruler)
         self.found, on_belt = found, warp_boxes(found.xyxy, glance.to_belt)
         seen = self._tracker.update(on_belt, found.labels, found.scores, glance.position)
         rows = found.to_dicts()

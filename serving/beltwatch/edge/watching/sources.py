@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from beltwatch.inference.errors import UserError
+from beltwatch.inference.geometry import halved
 
 T = TypeVar("T")
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mkv", ".avi", ".mov", ".ts", ".webm", ".wmv", ".flv")
@@ -28,6 +29,15 @@ class Frame:
     seconds: float  # on a clock that never runs back: a file's own, or else this machine's
     source_seconds: float  # into the file or the connection
     arrived: float  # Unix time
+    _smaller: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    def halved(self, shrink: int) -> np.ndarray:
+        """Health, the detector and the recordings each want it smaller, and share the work."""
+        if shrink < 2:
+            return self.picture
+        if (steps := shrink.bit_length()) not in self._smaller:
+            self._smaller[steps] = halved(self.halved(shrink // 2), 2)
+        return self._smaller[steps]
 
 
 class Newest(Generic[T]):
