@@ -23,6 +23,7 @@ augment:
   balance: 0.5            # how much more often rare classes' frames come; 0 is off
   # The chance, for each picture, of:
   quarter_turn: 0.15
+  squeeze: 0.3            # the load fills only one end of the view, as under a loose polygon
   paste: 0.5              # an object from another frame
   clutter: 0.4            # rollers, posts and cables beside the belt
   grey: 0.5

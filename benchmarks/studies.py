@@ -26,7 +26,9 @@ RECIPES: dict[str, dict[str, Any]] = {
     "every idea": {},
     "no rectifying": {"candidates.cafod.view": {"mode": "frame", "width": 256, "height": 256}},
     "no even light": {"candidates.cafod.view": {"even_light": False}},
-    "no flip, stretch or turn": {"augment": {"flip": False, "stretch": 1, "quarter_turn": 0}},
+    "no flip, stretch or turn": {
+        "augment": {"flip": False, "stretch": 1, "quarter_turn": 0, "squeeze": 0}
+    },
     "no paste or balance": {"augment": {"paste": 0, "balance": 0}},
     "no camera faults": {"augment": {"grey": 0, "degrade": 0, "overlay": 0, "clutter": 0}},
 }

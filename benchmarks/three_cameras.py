@@ -63,8 +63,12 @@ def benchmark(data: Path, folder: Path) -> None:
         params["candidates"]["cafod"]["max_minutes"] = 50  # binds only on a slow machine
         params["candidates"]["yolo"]["epochs"] = 12
         params["gate"]["critical_classes"] = ["armature"]
-    user.run_deployment("train-all")
-    with user.serving("models/champion", "--belt", "restaged/top/belt.json") as url:
+    try:
+        user.run_deployment("train-all")
+    except UserError:
+        if not (folder / "reports/verdict.json").exists():  # a refusal is a result too
+            raise
+    with user.serving("models/cafod", "--belt", "restaged/top/belt.json") as url:
         print(post_image(url, min(folder.glob("restaged/top/val/*.jpg"))))
 
     metrics = json.loads((folder / "reports/metrics.json").read_text())

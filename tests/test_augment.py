@@ -69,6 +69,15 @@ def test_the_plan_is_seeded_and_differs_by_epoch(stored):
     assert sorted(short[0]["frame"]) == list(range(len(frames.frames)))
 
 
+def test_a_squeezed_load_keeps_to_either_end_of_the_view(stored):
+    settings = Augment(mvda=Mvda(strength=0), quarter_turn=0, squeeze=1)
+    matrices = make_plan(stored[0], settings, (200, 100), 2)["matrix"].reshape(-1, 3, 3)
+    ends = np.sort([warp_points(np.array([(0, 50), (200, 50)]), m)[:, 0] for m in matrices])
+    at_start, at_end = np.isclose(ends, [0, 200], atol=0.01).T
+    assert (at_start != at_end).all() and at_start.any() and at_end.any()
+    assert ((np.diff(ends) > 109) & (np.diff(ends) < 171)).all()
+
+
 def test_rare_classes_come_more_often(marked):
     [common] = marked[0].frames
     rare = replace(common, boxes=(Box("rare", (0, 0, 9, 9)),))

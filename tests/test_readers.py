@@ -18,7 +18,7 @@ from conftest import SHARED_DATA, picture
 EXPECTED = {"a.jpg": [("wood", (16, 12, 80, 60))], "b.jpg": [], "c.jpg": None}
 COCO = {
     "images": [{"id": 0, "file_name": "a.jpg"}, {"id": 1, "file_name": "C:\\frames\\b.jpg"}],
-    "annotations": [{"image_id": 0, "category_id": 7, "bbox": [16, 12, 64, 48]}],
+    "annotations": [{"image_id": 0, "category_id": 7.0, "bbox": [16, 12, 64, 48]}],
     "categories": [{"id": 7, "name": "wood"}],
 }
 RECTANGLE = {"label": "wood", "shape_type": "rectangle", "points": [[80, 60], [16, 12]]}

@@ -37,9 +37,14 @@ def _frame_weights(frames: FrameSet, balance: float) -> np.ndarray:
 
 def _draw_matrix(settings: Augment, size: Size, rng: np.random.Generator) -> np.ndarray:
     stretch = settings.stretch ** rng.uniform(-1, 0.8, 2)
+    shift = 0.0
+    # Seen along the belt, a polygon drawn a little past the load squeezes it far towards one end.
+    if settings.squeeze and rng.random() < settings.squeeze:
+        stretch[0] = rng.uniform(0.55, 0.85)
+        shift = rng.choice([-1, 1]) * (1 - stretch[0]) * size[0] / 2
     if settings.flip:
         stretch *= rng.choice([-1, 1], 2)
-    pose = scaling(*stretch)
+    pose = translation(shift, 0) @ scaling(*stretch)
     if rng.random() < settings.quarter_turn:
         fit = (size[1] / size[0]) ** 0.5
         pose = scaling(1, fit) @ _SWAP_AXES @ pose

@@ -6,9 +6,8 @@ NO_AUGMENTATION = {
     "mvda": {"strength": 0},
     "flip": False,
     "stretch": 1,
-    **dict.fromkeys(
-        ["balance", "quarter_turn", "paste", "clutter", "grey", "degrade", "overlay", "mosaic"], 0
-    ),
+    **dict.fromkeys(["balance", "quarter_turn", "squeeze", "paste", "mosaic"], 0),
+    **dict.fromkeys(["clutter", "grey", "degrade", "overlay"], 0),
 }
 PAPER_AUGMENTATION = NO_AUGMENTATION | {"mvda": {"strength": 1}}
 _WHOLE_FRAME = {"mode": "frame", "width": 640, "height": 640, "even_light": False}

@@ -43,6 +43,7 @@ class Augment(_Section):
     flip: bool = True
     quarter_turn: float = _within(0.15, 0, 1)
     stretch: float = _within(1.35, 1, 3)
+    squeeze: float = _within(0.3, 0, 1)
     balance: float = _within(0.5, 0, 1)
     paste: float = _within(0.5, 0, 1)
     clutter: float = _within(0.4, 0, 1)

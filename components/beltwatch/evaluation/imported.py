@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from beltwatch.data.fingerprints import fingerprints
 from beltwatch.data.frames import Frame, FrameSet
-from beltwatch.data.readers.coco import Coco
+from beltwatch.data.readers.coco import Coco, Id
 from beltwatch.data.readers.source import Source
 from beltwatch.evaluation.matches import Matches
 from beltwatch.evaluation.scores import Scores, score
@@ -35,8 +35,8 @@ class Imported:
 class _Result(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    image_id: str
-    category_id: str
+    image_id: Id
+    category_id: Id
     bbox: tuple[FiniteFloat, FiniteFloat, _Length, _Length]
     score: float = Field(ge=0, le=1)
 

@@ -2,9 +2,9 @@
 
 import re
 from pathlib import PurePath
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from beltwatch.data.readers.names import split_named
 from beltwatch.data.readers.shapes import around, turned
@@ -13,6 +13,8 @@ from beltwatch.inference.errors import UserError
 from beltwatch.inference.files import validate
 
 _REMEDY = "Export it again as COCO."
+# Tools that go through NumPy write 7 as 7.0.
+Id = Annotated[str, BeforeValidator(lambda n: int(n) if isinstance(n, float) and n % 1 == 0 else n)]
 
 
 class _Entry(BaseModel):
@@ -20,7 +22,7 @@ class _Entry(BaseModel):
 
 
 class _Image(_Entry):
-    id: str
+    id: Id
     file_name: str
     width: int | None = None
     height: int | None = None
@@ -34,8 +36,8 @@ class _Attributes(_Entry):
 
 
 class _Annotation(_Entry):
-    image_id: str
-    category_id: str
+    image_id: Id
+    category_id: Id
     bbox: list[float] | None = None
     segmentation: list[list[float]] | list[float] | dict | None = None
     attributes: _Attributes | list | None = None
@@ -51,7 +53,7 @@ class _Annotation(_Entry):
 
 
 class _Category(_Entry):
-    id: str
+    id: Id
     name: str
 
 
