@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import timm
 import torch
 
 from beltwatch.augment.plan import make_plan
 from beltwatch.augment.samples import Samples
 from beltwatch.config.params import candidate_from
 from beltwatch.config.schema import Augment, Cafod, Yolo
+from beltwatch.detectors.cafod.backbone import make_backbone
 from beltwatch.detectors.export import check_onnx, export_onnx
 from beltwatch.detectors.families import family
 from beltwatch.detectors.heat import heat_maps
@@ -127,3 +129,15 @@ def test_the_export_check_notices_another_network(stored, tmp_path):
     export_onnx(first, views(stored, VIEW), tmp_path / "model.onnx")
     with pytest.raises(UserError, match="disagree"):
         check_onnx(second, views(stored, VIEW), tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("preset", ["edge", "fast"])
+def test_a_file_of_another_networks_weights_is_refused(tmp_path, preset):
+    file = tmp_path / "weights.pth"
+    settings = candidate_from({"detector": "cafod", "preset": preset, "weights": str(file)})
+    own = timm.create_model(settings.backbone).state_dict()
+    torch.save(own, file)
+    make_backbone(settings, pretrained=True)
+    torch.save({f"other.{name}": tensor for name, tensor in own.items()}, file)
+    with pytest.raises(UserError, match="Could not load"):
+        make_backbone(settings, pretrained=True)

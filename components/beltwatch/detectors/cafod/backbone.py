@@ -1,5 +1,6 @@
 """A timm backbone with features at strides 8, 16 and 32."""
 
+import logging
 from pickle import UnpicklingError
 from typing import Any
 
@@ -8,6 +9,8 @@ from safetensors import SafetensorError
 
 from beltwatch.config.schema import Cafod
 from beltwatch.inference.errors import UserError
+
+logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier goes unused
 
 
 def make_backbone(settings: Cafod, pretrained: bool) -> Any:
@@ -22,7 +25,9 @@ def make_backbone(settings: Cafod, pretrained: bool) -> Any:
             pretrained=pretrained and settings.weights is not None,
             pretrained_cfg_overlay={"file": settings.weights} if from_file else None,
         )
-    except (OSError, RuntimeError, UnpicklingError, SafetensorError) as error:
+        if pretrained and from_file:
+            _check_loaded(backbone, str(settings.weights))
+    except (OSError, KeyError, RuntimeError, UnpicklingError, SafetensorError) as error:
         raise UserError(
             f"Could not load the '{settings.weights}' weights of {settings.backbone}: {error}\n"
             f"Without internet, fetch model.safetensors from huggingface.co/timm/"
@@ -31,6 +36,16 @@ def make_backbone(settings: Cafod, pretrained: bool) -> Any:
     if settings.weights is not None:
         _freeze_first_stage(backbone)
     return backbone
+
+
+def _check_loaded(backbone: Any, file: str) -> None:
+    """For some models, timm passes over tensors whose names it does not know."""
+    stored = timm.models.load_state_dict(file).values()
+    first, *_, last = (p for p in backbone.parameters() if p.ndim > 1)
+    for own in (first, last):
+        alike = (tensor for tensor in stored if tensor.shape == own.shape)
+        if not any(own.allclose(tensor.to(own), equal_nan=True) for tensor in alike):
+            raise RuntimeError("they are another network's.")
 
 
 def _freeze_first_stage(backbone: Any) -> None:
