@@ -14,8 +14,8 @@ REMEDIES = {
 
 def blindness(frame: np.ndarray, polygon: np.ndarray) -> str | None:
     """A key of REMEDIES, or None if the camera can see."""
-    small = halved(cv2.resize(frame, (4 * _GRID, 4 * _GRID)), 4)  # averages noise away
-    grey = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)
+    samples = cv2.resize(frame, (4 * _GRID, 4 * _GRID))
+    grey = halved(cv2.cvtColor(samples, cv2.COLOR_BGR2GRAY), 4)  # averages noise away
     on_belt = grey[polygon_mask(polygon * _GRID / size_of(frame), (_GRID, _GRID))]
     (low, high), whole = _usual_range(on_belt if on_belt.size else grey), _usual_range(grey)
     if high <= 6 or (high < 25 and high - low <= 3):

@@ -24,7 +24,7 @@ from beltwatch.inference.geometry import (
 )
 from beltwatch.inference.images import decode_image, read_header, read_image
 from beltwatch.inference.ruler import Ruler
-from beltwatch.inference.runtime import Session, open_session
+from beltwatch.inference.runtime import Session, open_session, provider_named
 from beltwatch.inference.view import Cutter, smooth
 
 # Cameras commissioned from one model share its weights in memory.
@@ -55,8 +55,9 @@ class Detector:
         fitted = fixtures and BACKGROUND_FILE in self.manifest.checksums
         self.background = read_image(bundle / BACKGROUND_FILE) if fitted else None
         key = (self.manifest.checksums[MODEL_FILE], threads, provider)
+        self._one_by_one = provider_named(provider) == provider_named("cpu")  # batches gain nothing
         self._session = _SESSIONS[key] = _SESSIONS.get(key) or open_session(
-            bundle / MODEL_FILE, threads, provider
+            bundle / MODEL_FILE, threads, provider, self._one_by_one
         )
         self._aim = lru_cache(maxsize=64)(self._take_aim)
 
@@ -73,7 +74,9 @@ class Detector:
             for frame, belt in zip(frames, belts or [None] * len(frames), strict=True)
         ]
         small = [aim.cutter.shrunk(frame) for frame, aim in zip(frames, aims, strict=True)]
-        return self._detect(small, aims, min_score) if aims else []
+        if self._one_by_one or not aims:
+            return [self._detect([s], [a], min_score)[0] for s, a in zip(small, aims, strict=True)]
+        return self._detect(small, aims, min_score)
 
     def detect_file(
         self,

@@ -25,8 +25,12 @@ def provider_named(name: str) -> str:
     )
 
 
-def open_session(model: Path, threads: int = 0, provider: str = "cpu") -> Session:
+def open_session(
+    model: Path, threads: int = 0, provider: str = "cpu", one_by_one: bool = False
+) -> Session:
     options, provider = onnxruntime.SessionOptions(), provider_named(provider)
+    if one_by_one:  # with every shape known, a third of the graph's steps fold away
+        options.add_free_dimension_override_by_name("batch", 1)
     options.intra_op_num_threads = threads
     # Spinning threads would take the cores from decoding the next frame.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
