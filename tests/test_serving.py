@@ -10,6 +10,7 @@ import pytest
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.images import read_image
+from beltwatch.inference.runtime import open_session
 from conftest import call, huge_png, load, running
 
 
@@ -84,8 +85,12 @@ def test_health_metrics_and_no_outside_assets(http, night):
     assert http.get("/").json()["verdict"] == "passed"
 
 
-def test_a_batch_takes_a_polygon_per_frame(trained, simulated):
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_a_batch_takes_a_polygon_per_frame(trained, simulated, as_on_a_gpu):
     detector, cameras = Detector(trained / "models/champion"), ["incline", "night"]
+    if as_on_a_gpu:  # one run of the network for all the frames
+        detector._session = open_session(trained / "models/champion/model.onnx")
+        detector._one_by_one = False
     frames = [read_image(simulated / camera / "clip0001/1.jpg") for camera in cameras]
     belts = [read_belt(simulated / camera / "belt.json") for camera in cameras]
     for frame, belt, together in zip(
