@@ -77,7 +77,7 @@ def test_the_light_ablation_runs_from_yolov5s_to_the_final_model():
         ("min_map50: 0.2", "min_map50: 20", "less than or equal to 1"),
         ("    detector: yolo", "    epoch: 1", "needs `detector`"),
         ("    weights: imagenet", "    augment: {past: 0}", "augment.past: .*mean 'paste'"),
-        ("    weights: imagenet", "    preset: papr", "'fast' or 'paper'"),
+        ("    weights: imagenet", "    preset: papr", "'edge', 'fast' or 'paper'"),
         ("  seed: 0", "\tseed: 0", "not valid YAML"),
     ],
 )
