@@ -12,9 +12,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from beltwatch.common.parallel import in_parallel
 from beltwatch.flows.programs import environment, run
 from beltwatch.inference.images import to_jpeg
-from beltwatch.inference.parallel import in_parallel
 
 _FRAMES_PER_CLIP = 1000
 

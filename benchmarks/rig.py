@@ -16,9 +16,9 @@ import psutil
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from beltwatch.common.yaml_file import write_yaml
 from beltwatch.flows.programs import environment
 from beltwatch.flows.services import free_port
-from beltwatch.inference.yaml_file import write_yaml
 
 T = TypeVar("T")
 CAMERA_PASSWORD = "camera-secret-7"

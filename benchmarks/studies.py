@@ -11,9 +11,9 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from beltwatch.commission.fit import commission
 from beltwatch.config.params import editing_params
 from beltwatch.data.scan import scan
-from beltwatch.edge.commission.fit import commission
 from beltwatch.evaluation.loose import score_source
 from beltwatch.flows.walkthrough import Walkthrough
 from beltwatch.inference.belt import read_belt

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from beltwatch.common.errors import UserError
 from beltwatch.config.params import editing_params
 from beltwatch.flows.programs import run
 from beltwatch.flows.walkthrough import Walkthrough, post_image
 from beltwatch.inference.belt import read_belt
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.geometry import polygon_mask
+from beltwatch.vision.geometry import polygon_mask
 
 UNLABELLED = {"top": "val", "along": "unlabelled", "dark": "unlabelled"}
 

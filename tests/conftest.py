@@ -1,44 +1,28 @@
-import contextlib
-import json
 import multiprocessing
 import os
-import re
 import shutil
-import struct
-import subprocess
-import zlib
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import cv2
-import httpx
-import numpy as np
-import psutil
 import pytest
 from filelock import FileLock
 from hypothesis import settings
-from mlflow import MlflowClient
 from playwright.sync_api import sync_playwright
 
 from beltwatch.cli.quiet import keep_quiet
 from beltwatch.data.frames import FrameSet
 from beltwatch.data.ingest import ingest
-from beltwatch.flows.programs import environment
-from beltwatch.flows.services import free_port
-from beltwatch.flows.walkthrough import wait_until_ready
 from beltwatch.simulate.cameras import write_cameras
-from painted import BLUE, GREEN, RED, carrying, film, write_bundle, write_video
-from rig import Rig, to_h264, until
+from rig import Rig, to_h264
+from support.commands import call
+from support.painted import BLUE, GREEN, RED, carrying, film, write_bundle, write_video
 
 keep_quiet()
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and torch's threads would fight
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-
-TINY = {"detector": "cafod", "preset": "fast", "epochs": 1, "view": {"width": 96, "height": 64}}
-SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 def pytest_collection_modifyitems(items):
@@ -47,95 +31,6 @@ def pytest_collection_modifyitems(items):
         for item in [item for item in items if item.name.startswith(prefix)]:
             items.remove(item)
             items.insert(place, item)
-
-
-def call(folder, *command, status=0):
-    """Run a command as a user would. Returns all that it printed."""
-    done = subprocess.run(
-        [str(word) for word in command],
-        cwd=folder,
-        env=environment(COLUMNS="200"),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=900,
-    )
-    assert done.returncode == status, done.stdout
-    return done.stdout
-
-
-@contextlib.contextmanager
-def running(folder, *command, **env):
-    port = free_port(0)
-    words = [*map(str, command), "--port", str(port)]
-    server = psutil.Popen(words, cwd=folder, env=environment(**env), stdout=subprocess.DEVNULL)
-    try:
-        wait_until_ready(server, f"http://127.0.0.1:{port}")
-        listening = [c.laddr.ip for c in server.net_connections() if c.status == "LISTEN"]
-        assert set(listening) == {"127.0.0.1"}
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
-            yield http
-    finally:
-        server.terminate()
-        server.wait()
-
-
-def client_of(workspace):
-    return MlflowClient(f"sqlite:///{workspace}/mlflow.db")
-
-
-def runs_of(workspace):
-    client = client_of(workspace)
-    return client.search_runs([client.get_experiment_by_name("beltwatch").experiment_id])
-
-
-def stages_run(output):
-    return set(re.findall(r"Running stage '(\S+)'", output)) - {"check"}
-
-
-def working_in(folder, *words):
-    """The live processes there whose command has these words, oldest first."""
-    found = [
-        process
-        for process in psutil.process_iter(["cwd", "cmdline", "status"])
-        if Path(process.info["cwd"] or "/").is_relative_to(folder)
-        and process.info["status"] != "zombie"
-        and set(words) <= {Path(word).name for word in process.info["cmdline"] or ()}
-    ]
-    return sorted(found, key=lambda process: (process.create_time(), process.pid))
-
-
-def trainer_at_work(folder, candidate):
-    """Waits for it to write one more checkpoint, and holds it there."""
-
-    def written():
-        files = folder.glob(f"**/.beltwatch/checkpoints/{candidate}-*/last.pt")
-        return {(file, file.stat().st_mtime_ns) for file in files}
-
-    before = written()
-    until(lambda: written() - before, 300)
-    trainer = working_in(folder, "stage", "train", candidate)[-1]
-    trainer.suspend()
-    return trainer
-
-
-def load(path):
-    return json.loads(Path(path).read_text())
-
-
-def huge_png():
-    def chunk(kind, data):
-        return (
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
-
-    header = struct.pack(">IIBBBBB", 60_000, 60_000, 8, 0, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", b"") + chunk(b"IEND", b"")
-
-
-def picture(seed, size=(160, 120)):
-    coarse = np.random.default_rng(seed).integers(0, 256, (12, 16, 3), np.uint8)
-    return cv2.resize(coarse, size)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from beltwatch.cli.quiet import keep_quiet
-from beltwatch.inference.errors import UserError
+from beltwatch.common.errors import UserError
 from speed import commands, frames, peer, serving
 from speed.bench import CAMERAS, PEER_AT_100_EPOCHS, Bench
 

@@ -17,9 +17,9 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import beltwatch.detectors.yolo  # noqa: F401  (it keeps Ultralytics' settings private)
+from beltwatch.common.files import load_json, write_json
 from beltwatch.data.readers.source import SourceFrame
 from beltwatch.data.scan import scan
-from beltwatch.inference.files import load_json, write_json
 from speed.bench import CAMERAS, Bench, in_turns
 
 SIZES = (320, 640)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from beltwatch.inference.geometry import polygon_mask, size_of
+from beltwatch.vision.geometry import polygon_mask, size_of
 
 _GLYPHS = list("0123456789-: ABCDEMNRT#")
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from beltwatch.inference.geometry import Size, enclose, scaling, translation
+from beltwatch.vision.geometry import Size, enclose, scaling, translation
 
 _TILES_PER_ROW = (3, 2, 3)
 _MOST_SCALE, _MOST_NOISE = 1.4, 6.0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from beltwatch.config.schema import Mvda
-from beltwatch.inference.geometry import Size, translation
+from beltwatch.vision.geometry import Size, translation
 
 _PAPER_FRAME = 640  # the perspective range is per pixel of a frame this size
 

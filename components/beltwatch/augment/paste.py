@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from beltwatch.inference.geometry import box_areas, box_overlaps, clip_boxes, size_of
+from beltwatch.vision.geometry import box_areas, box_overlaps, clip_boxes, size_of
 
 _FEATHER = 8  # pixels of the donor's load that blend into the target's
 

@@ -5,7 +5,7 @@ import numpy as np
 from beltwatch.augment.mvda import draw_mvda
 from beltwatch.config.schema import Augment
 from beltwatch.data.frames import FrameSet
-from beltwatch.inference.geometry import Size, scaling, translation
+from beltwatch.vision.geometry import Size, scaling, translation
 
 # `matrix` maps the view to the augmented picture; `seed` draws its pasted objects and its light.
 STEP = np.dtype([("frame", "<u4"), ("matrix", "<f4", (3, 3)), ("seed", "<u4")])

@@ -10,7 +10,7 @@ from beltwatch.augment.mosaic import draw_crop, draw_tiles, with_noise
 from beltwatch.augment.paste import paste
 from beltwatch.config.schema import Augment
 from beltwatch.data.frames import FrameSet
-from beltwatch.inference.geometry import (
+from beltwatch.vision.geometry import (
     UNIT_SQUARE,
     Size,
     box_areas,
@@ -22,7 +22,7 @@ from beltwatch.inference.geometry import (
     warp_image,
     warp_points,
 )
-from beltwatch.inference.view import LETTERBOX_GREY, View
+from beltwatch.vision.view import LETTERBOX_GREY, View
 
 _ZOOM = 1.25  # frames are kept larger than the view, so that a second warp costs no sharpness
 _CACHE_BYTES = 2**30

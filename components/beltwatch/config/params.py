@@ -10,11 +10,11 @@ from typing import Annotated, Any, ClassVar, Literal, get_type_hints
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
+from beltwatch.common.errors import UserError, list_of
+from beltwatch.common.names import check_model_name, unknown_name
+from beltwatch.common.yaml_file import parse_yaml, place_of, write_yaml
 from beltwatch.config import schema
 from beltwatch.config.presets import with_preset
-from beltwatch.inference.errors import UserError, list_of
-from beltwatch.inference.names import check_model_name, unknown_name
-from beltwatch.inference.yaml_file import parse_yaml, place_of, write_yaml
 
 _DETECTORS = {"cafod": schema.Cafod, "yolo": schema.Yolo, "light-yolo": schema.LightYolo}
 _Candidate = Annotated[schema.Candidate, Field(discriminator="detector")]

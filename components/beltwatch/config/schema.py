@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
-from beltwatch.inference.view import View
+from beltwatch.vision.view import View
 
 
 def _within(default: Any, low: float, high: float | None = None) -> Any:

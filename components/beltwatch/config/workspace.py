@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from beltwatch.inference.errors import UserError
+from beltwatch.common.errors import UserError
 
 if TYPE_CHECKING:
     from beltwatch.config.params import Params

@@ -8,7 +8,7 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
-from beltwatch.inference.errors import UserError
+from beltwatch.common.errors import UserError
 
 MAX_BYTES, MAX_FILES = 200 * 10**9, 1_000_000
 # Images hardly compress, and labels by some twenty times.

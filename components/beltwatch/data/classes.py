@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.names import unknown_name
 from beltwatch.data.frames import class_key, respelled
 from beltwatch.data.readers.source import Source, plain_label
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.names import unknown_name
 
 
 def classes_in(source: Source) -> set[str]:

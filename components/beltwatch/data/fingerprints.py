@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import cv2
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.parallel import in_parallel
 from beltwatch.data.readers.source import Source, SourceFrame
 from beltwatch.data.scan import raise_problems
-from beltwatch.inference.errors import UserError
 from beltwatch.inference.images import decode_image
-from beltwatch.inference.parallel import in_parallel
 
 _THUMBNAIL = (16, 16)
 

@@ -10,8 +10,8 @@ from typing import Literal
 
 import numpy as np
 
-from beltwatch.inference.geometry import UNIT_SQUARE, Size
 from beltwatch.inference.images import decode_image
+from beltwatch.vision.geometry import UNIT_SQUARE, Size
 
 SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = ("train", "val", "test")

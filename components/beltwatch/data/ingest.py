@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.names import unknown_name
 from beltwatch.data.frames import (
     SPLITS,
     Frame,
@@ -14,9 +16,7 @@ from beltwatch.data.frames import (
 )
 from beltwatch.data.splits import split_of
 from beltwatch.data.store import camera_names, read_camera
-from beltwatch.inference.errors import UserError
 from beltwatch.inference.images import natural_key
-from beltwatch.inference.names import unknown_name
 
 
 def ingest(cameras_folder: Path, train_cameras: list[str]) -> dict[SplitName, FrameSet]:

@@ -6,10 +6,10 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, model_validator
 
-from beltwatch.edge.watching.sources import VIDEO_SUFFIXES, check_video
-from beltwatch.inference.errors import UserError, list_of
-from beltwatch.inference.files import load_json, validate
+from beltwatch.common.errors import UserError, list_of
+from beltwatch.common.files import load_json, validate
 from beltwatch.inference.images import files_under
+from beltwatch.monitoring.sources import VIDEO_SUFFIXES, check_video
 
 _FORM = 'Write {"objects": [{"label": "wood", "start": 3.2, "end": 4.0}]}; a clean belt has [].'
 

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from beltwatch.common.errors import UserError, list_of
+from beltwatch.common.files import parse_json
 from beltwatch.data.archive import unpack
 from beltwatch.data.frames import respelled, usual_spellings
 from beltwatch.data.readers.coco import read_coco
@@ -17,10 +19,8 @@ from beltwatch.data.readers.table import read_table
 from beltwatch.data.readers.voc import read_xml
 from beltwatch.data.readers.yolo import NAME_LISTS, YoloFiles
 from beltwatch.data.video import add_video, numbers_labelled
-from beltwatch.edge.watching.sources import VIDEO_SUFFIXES
-from beltwatch.inference.errors import UserError, list_of
-from beltwatch.inference.files import parse_json
 from beltwatch.inference.images import IMAGE_SUFFIXES, names_under
+from beltwatch.monitoring.sources import VIDEO_SUFFIXES
 
 _KINDS = (
     dict.fromkeys(IMAGE_SUFFIXES, "image")

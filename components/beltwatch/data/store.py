@@ -10,6 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import load_json, read_versioned, write_json
+from beltwatch.common.names import CAMERA_NAME
+from beltwatch.common.writing import whole_file
 from beltwatch.config.schema import Split
 from beltwatch.data.classes import classes_in, compare_classes, parse_renames, rename
 from beltwatch.data.clips import clips_and_orders
@@ -19,10 +23,6 @@ from beltwatch.data.readers.source import Source, SourceFrame
 from beltwatch.data.scan import raise_problems
 from beltwatch.data.splits import assign_splits
 from beltwatch.inference.belt import Belt, polygon_in
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import load_json, read_versioned, write_json
-from beltwatch.inference.names import CAMERA_NAME
-from beltwatch.inference.writing import whole_file
 
 FORMAT_VERSION = 1
 CAMERA_FILE = "camera.json"

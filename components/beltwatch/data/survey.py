@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from beltwatch.common.errors import UserError, list_of
+from beltwatch.common.sampling import spread
 from beltwatch.data.copies import near_copies
 from beltwatch.data.fingerprints import fingerprints
 from beltwatch.data.readers.source import Source, SourceFrame
 from beltwatch.inference.belt import on_belt
-from beltwatch.inference.draw import contact_sheet, draw_boxes
-from beltwatch.inference.errors import UserError, list_of
-from beltwatch.inference.geometry import Size
 from beltwatch.inference.images import read_image, shrunk
-from beltwatch.inference.sampling import spread
+from beltwatch.vision.draw import contact_sheet, draw_boxes
+from beltwatch.vision.geometry import Size
 
 _TILE, _COLUMNS, _TILES = (400, 300), 5, 20
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from beltwatch.data.readers.source import Source
-from beltwatch.edge.watching.sources import check_video, frame_count, replay
 from beltwatch.inference.images import to_jpeg
+from beltwatch.monitoring.sources import check_video, frame_count, replay
 
 _USUAL_FRAMES = 1000
 

@@ -6,7 +6,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from beltwatch.detectors.job import pick_device
-from beltwatch.inference.view import View
+from beltwatch.vision.view import View
 
 
 def parameter_count(network: torch.nn.Module) -> int:

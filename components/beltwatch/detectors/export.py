@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from beltwatch.inference.errors import UserError
+from beltwatch.common.errors import UserError
 from beltwatch.inference.runtime import open_session
 
 _BEST = 5  # guesses compared per picture

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import torch
 
+from beltwatch.common.errors import UserError
 from beltwatch.config.schema import Cafod
 from beltwatch.detectors.cafod.backbone import make_backbone
-from beltwatch.inference.errors import UserError
 
 
 def describe_device() -> str:

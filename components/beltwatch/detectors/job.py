@@ -15,8 +15,8 @@ import torch
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from beltwatch.augment.samples import Sample, Samples
-from beltwatch.inference.sampling import spread
-from beltwatch.inference.writing import write_whole
+from beltwatch.common.sampling import spread
+from beltwatch.common.writing import write_whole
 
 
 @dataclass(frozen=True)

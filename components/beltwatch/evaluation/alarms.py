@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.parallel import in_parallel
 from beltwatch.data.known_clips import Clip, Passage, find_clips
-from beltwatch.edge.watching.lookout import alarms_in
 from beltwatch.inference.belt import Belt, read_belt
 from beltwatch.inference.bundle import BELT_FILE
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.geometry import box_ious
-from beltwatch.inference.parallel import in_parallel
+from beltwatch.monitoring.alarms import alarms_in
+from beltwatch.vision.geometry import box_ious
 
 _SLACK_SECONDS = 0.25  # people round the times that they write down
 _SAME_OBJECT = 0.1  # IoU

@@ -11,7 +11,7 @@ from beltwatch.evaluation.matches import UNRANKED, Boxes, Matches, precision_cur
 from beltwatch.evaluation.tide import Tide
 from beltwatch.inference.belt import on_belt
 from beltwatch.inference.detections import Detections
-from beltwatch.inference.geometry import box_areas, box_ious
+from beltwatch.vision.geometry import box_areas, box_ious
 
 _MISTAKES_SHOWN = 8
 _SAME_PASSAGE = 3  # frames this close show the same object

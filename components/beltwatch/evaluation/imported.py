@@ -8,6 +8,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
+from beltwatch.common.errors import UserError, list_of
+from beltwatch.common.files import load_json, read_versioned, validate
 from beltwatch.data.fingerprints import fingerprints
 from beltwatch.data.frames import Frame, FrameSet
 from beltwatch.data.readers.coco import Coco, Id
@@ -16,8 +18,6 @@ from beltwatch.evaluation.matches import Matches
 from beltwatch.evaluation.scores import Scores, score
 from beltwatch.evaluation.thresholds import pick_thresholds
 from beltwatch.inference.detections import Detections
-from beltwatch.inference.errors import UserError, list_of
-from beltwatch.inference.files import load_json, read_versioned, validate
 
 FORMAT_VERSION = 1
 _THRESHOLD_WITHOUT_VALIDATION = 0.5

@@ -2,6 +2,7 @@
 
 from pathlib import Path, PurePath
 
+from beltwatch.common.errors import UserError
 from beltwatch.data.classes import rename
 from beltwatch.data.clips import clips_and_orders
 from beltwatch.data.frames import Frame, FrameSet, class_key
@@ -9,7 +10,6 @@ from beltwatch.data.readers.source import Source
 from beltwatch.evaluation.scores import Scores, score_bundle
 from beltwatch.inference.belt import Belt
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.errors import UserError
 
 CAMERA = "these frames"  # a folder does not say whether the model trained on its camera
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from beltwatch.common.parallel import in_parallel
+from beltwatch.common.sampling import spread
 from beltwatch.data.frames import Frame, FrameSet
 from beltwatch.inference.belt import Belt
-from beltwatch.inference.detections import Detections
+from beltwatch.inference.detections import Detections, draw_detections
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.draw import contact_sheet, draw_detections
-from beltwatch.inference.parallel import in_parallel
-from beltwatch.inference.sampling import spread
+from beltwatch.vision.draw import contact_sheet
 
 LOWEST_SCORE = 0.005  # average precision needs the tail of the ranking too
 

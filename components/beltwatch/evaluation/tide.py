@@ -3,7 +3,7 @@
 import numpy as np
 
 from beltwatch.evaluation.matches import UNMATCHED, Matches, precision_curve
-from beltwatch.inference.geometry import box_ious
+from beltwatch.vision.geometry import box_ious
 
 ERRORS = ("cls", "loc", "both", "duplicate", "background", "missed")
 _SAME, _NEAR = 0.5, 0.1  # IoU

@@ -11,11 +11,11 @@ from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.diagnosis import Mistake
 from beltwatch.evaluation.report import Outcome
 from beltwatch.evaluation.tide import ERRORS
-from beltwatch.inference.geometry import scaling, translation, warp_boxes, warp_image
 from beltwatch.inference.images import data_url
 from beltwatch.reporting.entry import Entries
 from beltwatch.reporting.table import Table
 from beltwatch.reporting.tables import ERROR_NAMES
+from beltwatch.vision.geometry import scaling, translation, warp_boxes, warp_image
 
 _CROP = 240
 _MISTAKE_COLOUR, _LABEL_COLOUR = (60, 60, 255), (120, 230, 120)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from beltwatch.common.files import replacing_folder, write_json
 from beltwatch.evaluation.matches import RECALLS
-from beltwatch.inference.files import replacing_folder, write_json
 from beltwatch.reporting.entry import Entries
 
 

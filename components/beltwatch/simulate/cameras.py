@@ -8,8 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from beltwatch.common.files import write_json
 from beltwatch.inference.belt import write_belt
-from beltwatch.inference.files import write_json
 from beltwatch.inference.images import write_image
 from beltwatch.simulate.loads import Load, coal_and_gangue, coal_with_objects
 from beltwatch.simulate.scene import FRAME, Pose, Scene

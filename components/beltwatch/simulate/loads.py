@@ -5,8 +5,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from beltwatch.inference.geometry import box_overlaps, enclose
 from beltwatch.simulate.things import OBJECTS, gangue, lump
+from beltwatch.vision.geometry import box_overlaps, enclose
 
 STRETCH = (480, 320)  # the length and the width of belt that a camera sees, in texture pixels
 Strip = tuple[np.ndarray, list[tuple[str, np.ndarray]]]

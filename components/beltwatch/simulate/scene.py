@@ -8,7 +8,9 @@ import cv2
 import numpy as np
 
 from beltwatch.data.frames import Box
-from beltwatch.inference.geometry import (
+from beltwatch.simulate.loads import STRETCH, Load, coal_with_objects
+from beltwatch.simulate.things import OBJECTS
+from beltwatch.vision.geometry import (
     UNIT_SQUARE,
     box_areas,
     enclose,
@@ -17,8 +19,6 @@ from beltwatch.inference.geometry import (
     warp_image,
     warp_points,
 )
-from beltwatch.simulate.loads import STRETCH, Load, coal_with_objects
-from beltwatch.simulate.things import OBJECTS
 
 FRAME = (640, 480)
 

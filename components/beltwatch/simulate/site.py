@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from beltwatch.common.files import write_json
 from beltwatch.data.known_clips import Passage, Passages
-from beltwatch.inference.files import write_json
 from beltwatch.simulate.loads import STRETCH, coal_with_objects
 from beltwatch.simulate.scene import FRAME, Pose, Scene
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from beltwatch.common.errors import UserError
 from beltwatch.inference.blindness import REMEDIES
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.errors import UserError
 
 
 class BundleModel:

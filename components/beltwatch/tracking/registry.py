@@ -7,10 +7,10 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import copy_folder, replacing_folder
 from beltwatch.config.workspace import Workspace
 from beltwatch.inference.bundle import read_manifest
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import copy_folder, replacing_folder
 from beltwatch.tracking.store import connect
 
 MODEL_NAME, CHAMPION = "beltwatch", "champion"

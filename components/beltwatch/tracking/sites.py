@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import validate
 from beltwatch.config.workspace import Workspace
-from beltwatch.edge.site.settings import Name
 from beltwatch.inference.bundle import read_manifest
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import validate
+from beltwatch.site.settings import Name
 from beltwatch.tracking.registry import MODEL_NAME, download
 from beltwatch.tracking.runs import Runs
 

@@ -8,8 +8,8 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
+from beltwatch.common.errors import UserError, without_passwords
 from beltwatch.config.workspace import Workspace
-from beltwatch.inference.errors import UserError, without_passwords
 
 
 def tracking_uri(workspace: Workspace) -> str:

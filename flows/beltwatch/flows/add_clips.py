@@ -5,15 +5,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from beltwatch.common.files import write_json
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.known_clips import Passages, find_clips
 from beltwatch.data.store import camera_names, check_camera_name, read_camera
-from beltwatch.edge.watching.sources import replay
 from beltwatch.flows.programs import run
 from beltwatch.inference.belt import polygon_in, read_belt, write_belt
 from beltwatch.inference.bundle import BELT_FILE, checksum
-from beltwatch.inference.files import write_json
-from beltwatch.inference.geometry import size_of
+from beltwatch.monitoring.sources import replay
+from beltwatch.vision.geometry import size_of
 
 
 def add_clips(camera: str, path: Path, belt: Path | None) -> None:

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 import httpx
 
 from beltwatch.cli.doctor import Checks, check_disk
+from beltwatch.common.errors import UserError
 from beltwatch.config.schema import Cafod
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.ingest import ingest
@@ -17,7 +18,6 @@ from beltwatch.detectors.hardware import describe_device, describe_weights
 from beltwatch.flows.programs import environment, run
 from beltwatch.flows.services import Services, api_of, check_prefect
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.errors import UserError
 from beltwatch.tracking.store import connect, tracking_uri
 
 

@@ -7,8 +7,8 @@ from prefect import flow
 from prefect.states import Completed, Failed, State
 
 from beltwatch.cli.arguments import bundle_folder
+from beltwatch.commission.fit import BELT_PICTURE, REPORT_FILE, commission
 from beltwatch.config.workspace import Workspace
-from beltwatch.edge.commission.fit import BELT_PICTURE, REPORT_FILE, commission
 from beltwatch.inference.belt import read_belt
 from beltwatch.tracking.runs import Runs
 

@@ -4,9 +4,9 @@ import json
 import sys
 from pathlib import Path
 
+from beltwatch.common.errors import UserError
 from beltwatch.config.params import editing_params
 from beltwatch.flows.walkthrough import Walkthrough, post_image
-from beltwatch.inference.errors import UserError
 from beltwatch.simulate.cameras import POSES
 from beltwatch.simulate.site import site_file
 

@@ -14,7 +14,7 @@ from prefect.client.schemas.objects import WorkerStatus
 from prefect.deployments import run_deployment
 from prefect.states import Cancelled, Cancelling
 
-from beltwatch.inference.errors import UserError
+from beltwatch.common.errors import UserError
 
 _TRIES = 3
 # Seconds of waiting for a pool's first worker, for a lost one, and for the server.

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import write_json
+from beltwatch.common.names import check_model_name, unknown_name
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.scan import scan
 from beltwatch.data.store import camera_names, read_camera
 from beltwatch.evaluation.imported import Imported, read_imported, read_results
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import write_json
-from beltwatch.inference.names import check_model_name, unknown_name
 
 
 def import_predictions(name: str, results: Path, annotations: Path, trained_on: list[str]) -> None:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from beltwatch.cli.arguments import bundle_folder
+from beltwatch.common.errors import UserError
 from beltwatch.data.classes import classes_in, parse_renames, rename
 from beltwatch.data.readers.source import Source
 from beltwatch.data.scan import scan
 from beltwatch.data.survey import describe, findings, sheet, summary
 from beltwatch.inference.belt import read_belt
-from beltwatch.inference.errors import UserError
 from beltwatch.inference.images import IMAGE_SUFFIXES, write_image
 
 

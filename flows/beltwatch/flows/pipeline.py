@@ -10,14 +10,14 @@ from prefect import flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed, Failed, State
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import read_json
 from beltwatch.config.workspace import Workspace
 from beltwatch.flows import clones
 from beltwatch.flows.programs import run
 from beltwatch.flows.stages.check import cameras_hash
 from beltwatch.flows.tasks import DVC, repro, run_command
 from beltwatch.flows.training import train_on_workers
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import read_json
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import sysconfig
 from pathlib import Path
 
 from beltwatch.cli.quiet import QUIET
-from beltwatch.inference.errors import UserError, without_passwords
+from beltwatch.common.errors import UserError, without_passwords
 
 GIT_AUTHOR = ["-c", "user.name=beltwatch", "-c", "user.email=", "-c", "commit.gpgsign=false"]
 # What a flow tells its stages: its process id, and that a worker has done the training.

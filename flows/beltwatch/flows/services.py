@@ -15,11 +15,11 @@ from pathlib import Path
 import httpx
 import psutil
 
+from beltwatch.common.errors import UserError, without_passwords
+from beltwatch.common.files import read_json, write_json
 from beltwatch.config.workspace import Workspace
 from beltwatch.flows.clones import WORKER_FOLDER
 from beltwatch.flows.programs import environment, run
-from beltwatch.inference.errors import UserError, without_passwords
-from beltwatch.inference.files import read_json, write_json
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 180

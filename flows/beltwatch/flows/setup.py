@@ -8,6 +8,8 @@ from typing import Any
 from filelock import FileLock
 from ruamel.yaml import CommentedSeq
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.yaml_file import parse_yaml
 from beltwatch.config.params import editing_params
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.scan import scan
@@ -16,8 +18,6 @@ from beltwatch.data.store import add_frames
 from beltwatch.data.survey import describe, summary
 from beltwatch.flows.programs import GIT_AUTHOR, run
 from beltwatch.inference.belt import read_belt
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.yaml_file import parse_yaml
 
 TEMPLATE = Path(__file__).parent / "template"
 _DVC_SETTINGS = """\

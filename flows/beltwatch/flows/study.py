@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.names import unknown_name
+from beltwatch.common.yaml_file import parse_yaml, write_yaml
 from beltwatch.config.params import check_params
 from beltwatch.config.presets import merged
 from beltwatch.config.studies import STUDIES
@@ -14,9 +17,6 @@ from beltwatch.data.splits import split_of
 from beltwatch.data.store import camera_names, read_camera
 from beltwatch.flows.programs import environment
 from beltwatch.flows.setup import TEMPLATE, ignore_outputs
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.names import unknown_name
-from beltwatch.inference.yaml_file import parse_yaml, write_yaml
 
 _TABULATE = {
     "cmd": "beltwatch stage tabulate",

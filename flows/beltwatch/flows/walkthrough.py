@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from beltwatch.common.errors import UserError
 from beltwatch.flows.programs import environment, run
 from beltwatch.flows.services import free_port, open_direct
-from beltwatch.inference.errors import UserError
 
 
 class Walkthrough:

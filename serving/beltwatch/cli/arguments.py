@@ -8,7 +8,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from beltwatch.inference.errors import UserError
+from beltwatch.common.errors import UserError
 
 
 def command(commands: Any, name: str, function: str, text: str) -> Callable[..., Any]:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from beltwatch.cli.arguments import bundle_folder
-from beltwatch.edge.commission.fit import BELT_PICTURE, commission
+from beltwatch.commission.fit import BELT_PICTURE, commission
+from beltwatch.common.errors import UserError
 from beltwatch.inference.belt import read_belt
-from beltwatch.inference.errors import UserError
 
 
 def run(model: str, frames: Path, belt: Path | None, out: Path) -> None:

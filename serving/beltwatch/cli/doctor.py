@@ -9,16 +9,16 @@ from functools import partial
 from pathlib import Path
 
 from beltwatch.cli.arguments import workspace_feature
-from beltwatch.edge.site.models import load_model
-from beltwatch.edge.site.settings import CameraSettings, Mqtt, load_site
-from beltwatch.edge.watching.health import REMEDIES
-from beltwatch.edge.watching.sources import first_picture
+from beltwatch.common.errors import UserError, without_passwords
 from beltwatch.inference.belt import polygon_in, read_belt
 from beltwatch.inference.blindness import blindness
 from beltwatch.inference.bundle import BELT_FILE
-from beltwatch.inference.errors import UserError, without_passwords
-from beltwatch.inference.geometry import size_of
 from beltwatch.inference.ruler import Ruler
+from beltwatch.monitoring.health import REMEDIES
+from beltwatch.monitoring.sources import first_picture
+from beltwatch.site.models import load_model
+from beltwatch.site.settings import CameraSettings, Mqtt, load_site
+from beltwatch.vision.geometry import size_of
 
 Checks = Iterator[tuple[str, Callable[[], str]]]
 _LEAST_FREE_BYTES = 2 * 10**9

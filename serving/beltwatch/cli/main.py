@@ -11,7 +11,7 @@ from importlib.metadata import PackageNotFoundError, entry_points, version
 
 from beltwatch.cli import site
 from beltwatch.cli.quiet import keep_quiet
-from beltwatch.inference.errors import ERROR_PREFIX, UserError
+from beltwatch.common.errors import ERROR_PREFIX, UserError
 
 _TRAINING_PACKAGES = {"dvc", "filelock", "lxml", "mlflow", "prefect", "psutil", "pycocotools"}
 _TRAINING_PACKAGES |= {"scipy", "timm", "torch", "transformers", "ultralytics"}

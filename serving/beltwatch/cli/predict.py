@@ -4,16 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from beltwatch.cli.arguments import bundle_folder
+from beltwatch.common.errors import UserError, list_of
+from beltwatch.common.files import write_json
+from beltwatch.common.parallel import in_parallel
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.blindness import REMEDIES
+from beltwatch.inference.detections import draw_detections
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.draw import draw_detections
-from beltwatch.inference.errors import UserError, list_of
-from beltwatch.inference.files import write_json
-from beltwatch.inference.geometry import size_of
 from beltwatch.inference.images import find_images, read_image, write_image
-from beltwatch.inference.parallel import in_parallel
 from beltwatch.inference.ruler import Ruler
+from beltwatch.vision.geometry import size_of
 
 
 def predict(

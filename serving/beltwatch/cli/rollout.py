@@ -9,12 +9,12 @@ from typing import Any
 import httpx
 
 from beltwatch.cli.arguments import bundle_folder, workspace_feature
-from beltwatch.edge.access import INSTALL_PATH
-from beltwatch.edge.site.rollout.release import pack
-from beltwatch.edge.site.rollout.stages import FINAL_STAGES
-from beltwatch.edge.site.settings import load_site
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import load_json, write_json
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import load_json, write_json
+from beltwatch.service.access import INSTALL_PATH
+from beltwatch.site.rollout.release import pack
+from beltwatch.site.rollout.stages import FINAL_STAGES
+from beltwatch.site.settings import load_site
 
 _TOKEN = "BELTWATCH_INSTALL_TOKEN"
 

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 from beltwatch.cli.arguments import bundle_folder
-from beltwatch.edge.access import SHORTEST_TOKEN, is_loopback
+from beltwatch.common.errors import UserError
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.errors import UserError
 from beltwatch.inference.ruler import Ruler
+from beltwatch.service.access import SHORTEST_TOKEN, is_loopback
 
 
 def serve(
@@ -46,5 +46,5 @@ def serve(
         raise UserError(f"cannot listen on {host}:{port}: {error}. Try another --port.") from None
     print(f"Serving {model} at http://{host}:{port}/detect", flush=True)
     os.chdir(Path(__file__).parents[2])  # BentoML wants the service under its working directory
-    arguments = ["serve", "beltwatch.edge.service:Beltwatch", "--host", host, "--port", str(port)]
+    arguments = ["serve", "beltwatch.service.bento:Beltwatch", "--host", host, "--port", str(port)]
     os.execv(sys.executable, [sys.executable, "-m", "bentoml", *arguments])

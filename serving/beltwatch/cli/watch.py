@@ -8,10 +8,10 @@ from pathlib import Path
 
 import cv2
 
-from beltwatch.edge.site.rollout.stages import Rollouts
-from beltwatch.edge.site.settings import load_site
-from beltwatch.edge.site.station import Station
-from beltwatch.inference.errors import UserError, list_of
+from beltwatch.common.errors import UserError, list_of
+from beltwatch.site.rollout.stages import Rollouts
+from beltwatch.site.settings import load_site
+from beltwatch.site.station import Station
 
 
 def watch(site_file: Path) -> None:
@@ -27,7 +27,7 @@ def watch(site_file: Path) -> None:
                 f"Camera {camera.name} drives no output. {camera.model.disarmed}", file=sys.stderr
             )
     if site.http:
-        from beltwatch.edge.site.web import make_app, serve_in_background
+        from beltwatch.site.console.web import make_app, serve_in_background
 
         url = serve_in_background(make_app(station, rollouts, site.http), site.http)
         print(f"The console is at {url}", file=sys.stderr)

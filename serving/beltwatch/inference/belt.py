@@ -6,11 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import load_json, validate
-from beltwatch.inference.geometry import UNIT_SQUARE, Size, polygon_area
-from beltwatch.inference.labelme import LabelMe, Shape, write_labelme
-from beltwatch.inference.rails import visible_hull
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import load_json, validate
+from beltwatch.vision.corners import visible_hull
+from beltwatch.vision.geometry import UNIT_SQUARE, Size, polygon_area
+from beltwatch.vision.labelme import LabelMe, Shape, write_labelme
 
 _BELT_SLACK = 0.02  # of the belt's size
 _REDRAW = "Draw one polygon around the belt in LabelMe and label it 'belt'."

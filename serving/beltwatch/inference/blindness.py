@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from beltwatch.inference.geometry import halved, polygon_mask, size_of
+from beltwatch.vision.geometry import halved, polygon_mask, size_of
 
 _GRID = 48
 REMEDIES = {

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import read_versioned, write_json
-from beltwatch.inference.view import View
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import read_versioned, write_json
+from beltwatch.vision.view import View
 
 FORMAT_VERSION = 1
 MODEL_FILE, MANIFEST_FILE = "model.onnx", "manifest.json"

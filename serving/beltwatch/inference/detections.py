@@ -6,6 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from beltwatch.vision.draw import draw_boxes
+
 _MAX_GUESSES = 10_000  # an anchor-based head makes some twenty for each object
 _SAME_OBJECT_IOU = 0.5
 
@@ -28,6 +30,13 @@ class Detections:
             | {key: [round(n, 1) for n in rows[index].tolist()] for key, rows in columns.items()}
             for index, label in enumerate(self.labels)
         ]
+
+
+def draw_detections(frame: np.ndarray, belt: np.ndarray | None, found: Detections) -> np.ndarray:
+    captions = [
+        f"{name} {score:.2f}" for name, score in zip(found.labels, found.scores, strict=True)
+    ]
+    return draw_boxes(frame, belt, found.xyxy, captions)
 
 
 def merge_guesses(

@@ -14,7 +14,10 @@ from beltwatch.inference.belt import Belt, on_belt, polygon_in, read_belt
 from beltwatch.inference.blindness import blindness
 from beltwatch.inference.bundle import BACKGROUND_FILE, BELT_FILE, MODEL_FILE, read_manifest
 from beltwatch.inference.detections import Detections, merge_guesses
-from beltwatch.inference.geometry import (
+from beltwatch.inference.images import decode_image, read_header, read_image
+from beltwatch.inference.ruler import Ruler
+from beltwatch.inference.runtime import Session, open_session, provider_named
+from beltwatch.vision.geometry import (
     Size,
     box_areas,
     clip_boxes,
@@ -22,10 +25,7 @@ from beltwatch.inference.geometry import (
     warp_boxes,
     warp_points,
 )
-from beltwatch.inference.images import decode_image, read_header, read_image
-from beltwatch.inference.ruler import Ruler
-from beltwatch.inference.runtime import Session, open_session, provider_named
-from beltwatch.inference.view import Cutter, smooth
+from beltwatch.vision.view import Cutter, smooth
 
 # Cameras commissioned from one model share its weights in memory.
 _SESSIONS: WeakValueDictionary[tuple[str, int, str], Session] = WeakValueDictionary()
@@ -33,7 +33,7 @@ MinScore = float | Mapping[str, float] | None
 
 
 @dataclass(frozen=True)
-class _Aim:
+class _Geometry:
     """All that depends only on a belt and a frame size."""
 
     size: Size
@@ -104,7 +104,7 @@ class Detector:
         return self._detect([shrunk(aim.cutter.shrink)], [aim], min_score)[0]
 
     def _detect(
-        self, small: list[np.ndarray], aims: list[_Aim], min_score: MinScore
+        self, small: list[np.ndarray], aims: list[_Geometry], min_score: MinScore
     ) -> list[Detections]:
         pictures = [self._picture(frame, aim) for frame, aim in zip(small, aims, strict=True)]
         xyxy, scores = self._session.run(None, {"pictures": np.array(pictures)})
@@ -116,7 +116,7 @@ class Detector:
             for i, aim in enumerate(aims)
         ]
 
-    def _take_aim(self, belt: Belt | None, size: Size, ruler: Ruler | None) -> _Aim:
+    def _take_aim(self, belt: Belt | None, size: Size, ruler: Ruler | None) -> _Geometry:
         polygon = polygon_in(belt, size)
         matrix = self.manifest.view.matrix(polygon, size)
         cutter, fixtures = Cutter(self.manifest.view, matrix), None
@@ -124,11 +124,11 @@ class Detector:
             still = cutter.cut(cutter.shrunk(cv2.resize(self.background, size))).astype(np.float32)
             fixtures = still - smooth(still)
         to_mm = ruler.matrix(polygon, size) if ruler else None
-        return _Aim(
+        return _Geometry(
             size, polygon.astype(np.float32), cutter, np.linalg.inv(matrix), fixtures, to_mm
         )
 
-    def _picture(self, small: np.ndarray, aim: _Aim) -> np.ndarray:
+    def _picture(self, small: np.ndarray, aim: _Geometry) -> np.ndarray:
         picture = aim.cutter.cut(small)
         if aim.fixtures is not None:
             picture = cv2.subtract(picture, aim.fixtures, dtype=cv2.CV_8U)
@@ -137,7 +137,7 @@ class Detector:
     def _to_frame(
         self,
         small: np.ndarray,
-        aim: _Aim,
+        aim: _Geometry,
         xyxy: np.ndarray,
         scores: np.ndarray,
         thresholds: np.ndarray,
@@ -158,7 +158,7 @@ class Detector:
         kept, dropped = chosen(visible & allowed), Detections(*chosen(visible & ~allowed))
         return Detections(*kept, None, self._measures(kept[0], aim), dropped)
 
-    def _measures(self, xyxy: np.ndarray, aim: _Aim) -> dict[str, np.ndarray]:
+    def _measures(self, xyxy: np.ndarray, aim: _Geometry) -> dict[str, np.ndarray]:
         if aim.to_mm is None and not self.manifest.measure:
             return {}
         centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2

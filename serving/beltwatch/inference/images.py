@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.geometry import Size, halved
+from beltwatch.common.errors import UserError
+from beltwatch.vision.geometry import Size, halved
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 50_000_000

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.geometry import UNIT_SQUARE, Size, homography
-from beltwatch.inference.rails import belt_corners
+from beltwatch.common.errors import UserError
+from beltwatch.vision.corners import belt_corners
+from beltwatch.vision.geometry import UNIT_SQUARE, Size, homography
 
 _MOST_TAPER = 0.05
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import validate
 from beltwatch.data.readers.names import split_named
 from beltwatch.data.readers.shapes import around, turned
 from beltwatch.data.readers.source import Source, SourceFrame
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import validate
 
 _REMEDY = "Export it again as COCO."
 # Tools that go through NumPy write 7 as 7.0.

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import parse_json, validate
 from beltwatch.data.readers.shapes import around, turned
 from beltwatch.data.readers.source import Source
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import parse_json, validate
 from beltwatch.inference.images import IMAGE_SUFFIXES
 
 _REMEDY = "Export it again from Label Studio, as COCO."

@@ -4,12 +4,12 @@ import base64
 from pathlib import PurePath, PureWindowsPath
 from typing import Any
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import validate
 from beltwatch.data.readers.source import Source
 from beltwatch.inference.belt import belt_in
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import validate
-from beltwatch.inference.geometry import enclose
-from beltwatch.inference.labelme import TRAINING_ONLY, UNCHECKED_VERSION, LabelMe
+from beltwatch.vision.geometry import enclose
+from beltwatch.vision.labelme import TRAINING_ONLY, UNCHECKED_VERSION, LabelMe
 
 _REMEDY = "Save it again from LabelMe."
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from beltwatch.inference.geometry import UNIT_SQUARE, enclose
+from beltwatch.vision.geometry import UNIT_SQUARE, enclose
 
 
 def around(numbers: Sequence[float]) -> list[float]:

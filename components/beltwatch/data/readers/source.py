@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from beltwatch.common.errors import UserError
 from beltwatch.data.archive import scratch_folder
 from beltwatch.data.frames import Box, SplitName
 from beltwatch.data.readers.names import ImageNames, split_of_folder
 from beltwatch.inference.belt import Belt
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.geometry import Size
 from beltwatch.inference.images import JPEG_FORMATS, decode_image, read_header
+from beltwatch.vision.geometry import Size
 
 MAX_FILE_BYTES = 256 * 2**20
 _EDGE_SLACK = 0.1  # of the frame: further out than this, the numbers mean something else

@@ -5,10 +5,10 @@ import io
 import re
 from itertools import islice
 
+from beltwatch.common.errors import UserError
 from beltwatch.data.readers.label_studio import read_task
 from beltwatch.data.readers.names import split_named
 from beltwatch.data.readers.source import Source
-from beltwatch.inference.errors import UserError
 
 # Best name first, in lower case and without punctuation.
 _COLUMNS = {

@@ -7,10 +7,10 @@ from typing import Any
 
 from lxml import etree
 
+from beltwatch.common.errors import UserError
 from beltwatch.data.readers.names import split_named
 from beltwatch.data.readers.shapes import around, turned
 from beltwatch.data.readers.source import Source, SourceFrame
-from beltwatch.inference.errors import UserError
 
 
 def read_xml(source: Source, name: str) -> None:

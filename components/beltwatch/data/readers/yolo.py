@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.yaml_file import parse_yaml
 from beltwatch.data.readers.shapes import around
 from beltwatch.data.readers.source import Source, SourceFrame
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.yaml_file import parse_yaml
 
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _NAMES_DEPTH = 3  # labels/train/x.txt finds data.yaml two folders above its own

@@ -7,8 +7,8 @@ from typing import Any
 import timm
 from safetensors import SafetensorError
 
+from beltwatch.common.errors import UserError
 from beltwatch.config.schema import Cafod
-from beltwatch.inference.errors import UserError
 
 logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier goes unused
 

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from beltwatch.augment.samples import Sample
+from beltwatch.common.errors import UserError
 from beltwatch.config.schema import Cafod
 from beltwatch.detectors.cafod.edge import EdgeNetwork
 from beltwatch.detectors.cafod.loss import Targets, losses, off_belt_share
 from beltwatch.detectors.cafod.network import QueryNetwork
 from beltwatch.detectors.job import Job, Progress, has_fast_bfloat16, pick_device, save_checkpoint
-from beltwatch.inference.errors import UserError
 
 LICENCE = "Trained by beltwatch; the backbone's ImageNet weights keep their own licence"
 

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from torchvision.ops import box_convert
 from ultralytics.nn.tasks import BaseModel, DetectionModel, RTDETRDetectionModel, yaml_model_load
 
+from beltwatch.common.errors import UserError
 from beltwatch.detectors.yolo.light.model import LightModel
-from beltwatch.inference.errors import UserError
 
 _BOXES_AND_MORE = ("Segment", "Pose", "OBB")
 

@@ -15,15 +15,15 @@ from ultralytics.nn.tasks import torch_safe_load
 from ultralytics.utils import SETTINGS
 
 from beltwatch.augment.samples import Sample
+from beltwatch.common.errors import UserError
+from beltwatch.common.sampling import spread
+from beltwatch.common.writing import write_whole
 from beltwatch.config.schema import LightYolo, Yolo
 from beltwatch.detectors.job import Job, Progress, has_fast_bfloat16, pick_device, save_checkpoint
 from beltwatch.detectors.yolo.light import attention, blocks, head
 from beltwatch.detectors.yolo.light import model as light_model
 from beltwatch.detectors.yolo.light.model import architecture
 from beltwatch.detectors.yolo.network import Bundled, build, to_input
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.sampling import spread
-from beltwatch.inference.writing import write_whole
 
 LICENCE = "AGPL-3.0 (trained with Ultralytics)"
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from beltwatch.config.workspace import Workspace
 
-_PICTURES = ["augment", "data.frames", "inference.view", "inference.rails", "inference.geometry"]
+_PICTURES = ["augment", "data.frames", "vision.view", "vision.corners", "vision.geometry"]
 _SOURCES = (".py", ".html", ".js", ".css")
-_DETECTOR = ["inference"]
+_DETECTOR = ["common", "vision", "inference"]
 _SCORING = [f"evaluation.{name}" for name in ("predictions", "matches", "bootstrap", "scores")]
 _SCORING += ["evaluation.tide", "evaluation.diagnosis"]
 _EXPORT = [
@@ -27,9 +27,9 @@ _CODE = {
     "train-yolo": [*_PICTURES, "detectors.yolo.network", "detectors.yolo.train", "detectors.job"],
     "train-light-yolo": [*_PICTURES, "detectors.yolo", "detectors.job"],
     "export": [*_DETECTOR, *_SCORING[:2], *_EXPORT],
-    "evaluate": [*_DETECTOR, *_SCORING, "edge.watching", "evaluation.alarms"],
+    "evaluate": [*_DETECTOR, *_SCORING, "monitoring", "evaluation.alarms"],
     "gate": ["evaluation", "reporting", "tracking", *_GATE],
-    "package": [*_DETECTOR, "edge", "cli", "release"],
+    "package": [*_DETECTOR, "monitoring", "commission", "service", "site", "cli", "packaging"],
 }
 
 

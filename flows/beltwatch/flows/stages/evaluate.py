@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import psutil
 
+from beltwatch.common.files import write_json
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.alarms import score_clips
@@ -11,7 +12,6 @@ from beltwatch.evaluation.predictions import sample_sheet
 from beltwatch.evaluation.scores import Scores, score_bundle
 from beltwatch.flows.stages.prepare import read_set
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.files import write_json
 from beltwatch.inference.images import write_image
 
 

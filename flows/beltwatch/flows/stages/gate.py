@@ -6,6 +6,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import copy_folder, read_json, replacing_folder, write_json
+from beltwatch.common.names import unknown_name
 from beltwatch.config.workspace import FLOAT, Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.gate import Evidence, beats_champion, judge
@@ -28,9 +31,6 @@ from beltwatch.inference.bundle import (
     write_manifest,
 )
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import copy_folder, read_json, replacing_folder, write_json
-from beltwatch.inference.names import unknown_name
 from beltwatch.reporting.entry import Entries, Entry
 from beltwatch.reporting.page import Report
 from beltwatch.reporting.tables import (

@@ -1,7 +1,7 @@
 """The last stage: the champion becomes a Bento."""
 
+from beltwatch.common.files import load_json, write_json
 from beltwatch.config.workspace import Workspace
-from beltwatch.inference.files import load_json, write_json
 
 
 def package(workspace: Workspace) -> None:
@@ -10,7 +10,7 @@ def package(workspace: Workspace) -> None:
     if load_json(workspace.outcome)["winner"] is None:
         print("The gate refused every candidate: nothing is packaged. See reports/report.html.")
     else:
-        from beltwatch.release.bento import build_bento, export_bento
+        from beltwatch.packaging.bento import build_bento, export_bento
 
         tag = build_bento(workspace.champion)
         export_bento(tag, workspace.dist)

@@ -4,12 +4,12 @@ import numpy as np
 
 from beltwatch.augment.plan import make_plan
 from beltwatch.augment.samples import Samples
+from beltwatch.common.files import read_json, write_json
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.data.ingest import ingest as read_cameras
-from beltwatch.inference.draw import contact_sheet, draw_boxes
-from beltwatch.inference.files import read_json, write_json
 from beltwatch.inference.images import write_image
+from beltwatch.vision.draw import contact_sheet, draw_boxes
 
 
 def read_set(workspace: Workspace, split: str) -> FrameSet:

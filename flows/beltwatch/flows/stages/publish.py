@@ -1,5 +1,6 @@
 """What the gate and a study share: gathering each model's results, and writing them down."""
 
+from beltwatch.common.files import read_json, write_json
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.gate import Evidence
@@ -9,7 +10,6 @@ from beltwatch.evaluation.report import metrics
 from beltwatch.evaluation.scores import Group, Scores
 from beltwatch.flows.stages.prepare import read_set
 from beltwatch.inference.bundle import checksum, read_manifest
-from beltwatch.inference.files import read_json, write_json
 from beltwatch.reporting.entry import Entries, Entry
 from beltwatch.reporting.page import Report, render_page
 from beltwatch.reporting.plots import write_plots

@@ -4,11 +4,11 @@ import os
 from importlib import import_module
 from inspect import signature
 
+from beltwatch.common.errors import UserError
 from beltwatch.config.workspace import Workspace
 from beltwatch.flows.commands import STAGE_MODULES
 from beltwatch.flows.programs import RESTORE_ONLY
 from beltwatch.flows.stages.supervision import explained, supervise
-from beltwatch.inference.errors import UserError
 
 
 def run_stage(name: str, candidates: list[str]) -> None:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from beltwatch.common.errors import ERROR_PREFIX, UserError
 from beltwatch.flows.programs import OWNER
-from beltwatch.inference.errors import ERROR_PREFIX, UserError
 
 _KILLED = 128 + signal.SIGKILL
 _LEAST_FREE_BYTES = 20 * 10**6

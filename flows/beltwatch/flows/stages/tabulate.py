@@ -1,10 +1,10 @@
 """A study's last stage. It judges nothing and promotes nothing."""
 
+from beltwatch.common.errors import UserError
 from beltwatch.config.studies import STUDIES
 from beltwatch.config.workspace import Workspace
 from beltwatch.flows.stages.prepare import read_set
 from beltwatch.flows.stages.publish import imported_entries, log_entry, read_entry, write_report
-from beltwatch.inference.errors import UserError
 from beltwatch.reporting.page import Report
 from beltwatch.reporting.studies import study_tables
 from beltwatch.tracking.runs import Runs

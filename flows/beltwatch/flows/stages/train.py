@@ -12,6 +12,9 @@ import numpy as np
 
 from beltwatch.augment.plan import make_plan
 from beltwatch.augment.samples import Samples
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import read_json, replacing_folder, write_json
+from beltwatch.common.sampling import spread
 from beltwatch.config.workspace import FLOAT, Work, Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.detectors.cost import gflops, parameter_count, peak_memory
@@ -36,10 +39,7 @@ from beltwatch.inference.bundle import (
     write_manifest,
 )
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.errors import UserError
-from beltwatch.inference.files import read_json, replacing_folder, write_json
 from beltwatch.inference.images import data_url
-from beltwatch.inference.sampling import spread
 
 _MLFLOW_PAUSE_SECONDS = 300
 

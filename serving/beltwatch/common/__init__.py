@@ -1,0 +1,1 @@
+"""Plumbing that every package shares: errors, whole-file writes, YAML, names, parallel maps."""

@@ -1,1 +1,0 @@
-"""What runs at a site: the HTTP service and commissioning."""

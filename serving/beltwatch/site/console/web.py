@@ -1,0 +1,125 @@
+"""The site's HTTP server: detection, the console and rollouts, behind one guard."""
+
+import socket
+import sqlite3
+import ssl
+import threading
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated
+
+import uvicorn
+from fastapi import Body, FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException as AnyHttpError
+
+from beltwatch.common.errors import UserError
+from beltwatch.common.names import unknown_name
+from beltwatch.service import api
+from beltwatch.service.access import COOKIE, Guard, cookie_for, is_same
+from beltwatch.service.admission import Admission
+from beltwatch.site.console.routes import console_routes
+from beltwatch.site.rollout.routes import release_routes
+from beltwatch.site.rollout.stages import Rollouts
+from beltwatch.site.settings import Http
+from beltwatch.site.station import Station
+
+_CONSOLE = Path(__file__).parent / "static"
+_MAX_JSON_BYTES = 2**16
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def make_app(station: Station, rollouts: Rollouts, http: Http) -> FastAPI:
+    token, install_token = (
+        t.get_secret_value() if t else None for t in (http.token, http.install_token)
+    )
+    app = FastAPI(openapi_url=None)
+    app.state.admission = Admission(1)  # the cameras come first
+
+    def viewpoint(name: str | None) -> api.Viewpoint:
+        if name is None and len(station.cameras) > 1:
+            raise UserError(f"Say whose frame it is: /detect?camera={next(iter(station.cameras))}")
+        if name and name not in station.cameras:
+            raise UserError(f"camera {unknown_name(name, station.cameras)}")
+        camera = station.cameras[name or next(iter(station.cameras))]
+        return api.Viewpoint(
+            camera.model.detector, camera.belt, camera.ruler, camera.model.thresholds
+        )
+
+    app.state.viewpoint = viewpoint
+    for routes in (api.routes, console_routes(station, rollouts), release_routes(rollouts)):
+        app.include_router(routes)
+    app.mount("/console", StaticFiles(directory=_CONSOLE))
+
+    @app.get("/")
+    def console() -> FileResponse:
+        return FileResponse(_CONSOLE / "index.html")
+
+    @app.get("/livez")
+    @app.get("/readyz")
+    def alive() -> None:
+        """Says only that the process answers. /api/status says whether its cameras see."""
+
+    @app.post("/login")
+    def login(response: Response, given: Annotated[str, Body(embed=True, alias="token")]) -> None:
+        if not (token and is_same(given, token)):
+            raise HTTPException(401, "That is not this site's token.")
+        secure, year = bool(http.certificate), 365 * 86400
+        response.set_cookie(
+            COOKIE, cookie_for(token), year, secure=secure, httponly=True, samesite="strict"
+        )
+
+    @app.middleware("http")
+    async def limits(
+        request: Request, answer: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
+        length = int(request.headers.get("content-length", 0))
+        is_large = length > _MAX_JSON_BYTES or "transfer-encoding" in request.headers
+        if is_large and request.scope["path"] not in ("/detect", "/releases"):
+            return JSONResponse({"error": "Send at most 64 KiB, with a Content-Length."}, 413)
+        response = await answer(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    app.add_middleware(Guard, token, install_token, _CONSOLE / "login.html")
+    for kind in (
+        UserError,
+        AnyHttpError,
+        RequestValidationError,
+        OSError,
+        sqlite3.OperationalError,
+    ):
+        app.add_exception_handler(kind, _as_json)
+    return app
+
+
+def _as_json(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, AnyHttpError):
+        return JSONResponse({"error": error.detail}, error.status_code)
+    if isinstance(error, RequestValidationError):
+        faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+        return JSONResponse({"error": "; ".join(faults)}, 422)
+    return JSONResponse({"error": str(error)}, 400 if isinstance(error, UserError) else 503)
+
+
+def serve_in_background(app: FastAPI, http: Http) -> str:
+    """Returns its address."""
+    files = {"ssl_certfile": http.certificate, "ssl_keyfile": http.key}
+    config = uvicorn.Config(app, log_level="error", proxy_headers=False, ws="none", **files)  # type: ignore[arg-type]
+    try:
+        config.load()
+        family = socket.AF_INET6 if ":" in http.host else socket.AF_INET
+        listening = socket.create_server((http.host, http.port), family=family)
+    except ssl.SSLError:
+        raise UserError(f"{http.certificate}: give a PEM certificate, and its key.") from None
+    except OSError as error:
+        raise UserError(
+            f"cannot listen on {http.host}:{http.port}: {error.strerror}. Set another http.port."
+        ) from None
+    threading.Thread(target=uvicorn.Server(config).run, args=([listening],), daemon=True).start()
+    return http.url

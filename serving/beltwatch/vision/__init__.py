@@ -1,0 +1,1 @@
+"""Pictures and their geometry, with no model: corners, views, drawing, LabelMe files, video."""

@@ -1,0 +1,154 @@
+import json
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from beltwatch.commission.fit import commission
+from beltwatch.commission.picks import pick_frames
+from beltwatch.common.errors import UserError
+from beltwatch.config.schema import Split
+from beltwatch.data.ingest import ingest
+from beltwatch.data.scan import scan
+from beltwatch.data.store import add_frames
+from beltwatch.inference.belt import read_belt
+from beltwatch.inference.bundle import read_manifest
+from beltwatch.inference.detections import Detections
+from beltwatch.inference.images import write_image
+from beltwatch.simulate.cameras import POSES, write_video
+from beltwatch.simulate.scene import FRAME, Scene
+from beltwatch.vision.geometry import polygon_mask
+from support.commands import call, load
+
+INCLINE = POSES[1]
+
+
+@pytest.fixture
+def model(trained):
+    return trained / "models/champion"
+
+
+def belt_iou(folder, pose):
+    found, true = (
+        polygon_mask(np.array(points, float), FRAME)
+        for points in (read_belt(folder / "belt.json").points, pose.belt)
+    )
+    return (found & true).sum() / (found | true).sum()
+
+
+def film(folder, pose=INCLINE, frames=30, alter=lambda frame, index: frame):
+    clip = Scene(pose).film(frames, 150, np.random.default_rng(5))
+    for index, (frame, _) in enumerate(clip):
+        write_image(folder / f"{index}.jpg", alter(frame, index))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("pose", "heading"), list(zip(POSES, ["right", "down", "left"], strict=True))
+)
+def test_video_gives_the_belt_its_direction_and_its_speed(
+    model, simulated, tmp_path, pose, heading
+):
+    report, _ = commission(model, simulated / f"{pose.name}.mp4", None, tmp_path)
+    assert report.accepted and belt_iou(tmp_path, pose) > 0.9
+    assert report.travel.heading == heading
+    assert report.travel.frames_per_object == pytest.approx(480 / 60, rel=0.1)
+    if heading == "right":
+        assert report.travel.pixels_per_second == pytest.approx(60 * 640 / 480 * 10, rel=0.05)
+
+
+def test_flicker_and_a_ticking_clock_are_no_belt(model, tmp_path):
+    def alter(frame, index):
+        frame = cv2.convertScaleAbs(frame, alpha=0.7 + 0.1 * (index * 7 % 5))
+        return cv2.putText(frame, f"{index * 7919:06}", (450, 30), 0, 0.9, (255, 255, 255), 2)
+
+    commission(model, film(tmp_path / "frames", alter=alter), None, tmp_path / "out")
+    assert belt_iou(tmp_path / "out", INCLINE) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("footage", "reason"),
+    [
+        ({"pose": replace(INCLINE, gain=0.1, haze=2)}, "Too dark"),
+        ({"pose": replace(INCLINE, blur=6)}, "Out of focus"),
+        (
+            {"pose": replace(INCLINE, belt=((200, 200), (400, 200), (400, 270), (200, 270)))},
+            "Belt too small",
+        ),
+        ({"frames": 5}, "Too few frames:"),
+    ],
+)
+def test_a_bad_camera_is_refused_and_gets_no_bundle(model, tmp_path, footage, reason):
+    report, _ = commission(model, film(tmp_path / "frames", **footage), None, tmp_path / "out")
+    assert [text[: len(reason)] for text in report.reasons] == [reason]
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["refused"]
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [(0, "No moving belt"), (240, "Too few frames per object"), (600, "Too few frames per object")],
+)
+def test_a_stopped_or_too_fast_belt_is_refused(model, tmp_path, step, reason):
+    write_video(tmp_path / "clip.mp4", INCLINE, 30, step)
+    assert reason in call(
+        tmp_path, "beltwatch", "commission", model, "clip.mp4", "--out", "o", status=1
+    )
+
+
+def test_the_bundle_needs_no_polygon_and_scores_as_well_as_with_one(trained, simulated, tmp_path):
+    call(
+        trained,
+        "beltwatch",
+        "commission",
+        "models/champion",
+        simulated / "night.mp4",
+        "--out",
+        tmp_path,
+    )
+    scores = json.loads(
+        call(trained, "beltwatch", "score", tmp_path, simulated / "night", "--json")
+    )
+    with_polygon = load(trained / "reports/metrics.json")["cafod"]["map50/camera/night"]
+    assert scores["map50"] > with_polygon - 0.08
+
+
+def test_the_next_champion_is_fitted_from_kept_frames_and_no_work_is_lost(
+    model, trained, simulated, tmp_path
+):
+    first, _ = commission(model, simulated / "incline.mp4", None, tmp_path)
+    edited = next(tmp_path.glob("to-label/*.json"))
+    edited.write_text("someone's work")
+    second, _ = commission(trained / "models/yolo", tmp_path, None, tmp_path)
+    assert read_manifest(tmp_path).candidate == "yolo"
+    assert (second.travel, edited.read_text()) == (first.travel, "someone's work")
+
+    refused, _ = commission(model, film(tmp_path / "few", frames=3), None, tmp_path)
+    assert not refused.accepted and read_manifest(tmp_path).candidate == "yolo"
+    with pytest.raises(UserError, match="holds other files"):
+        commission(model, tmp_path, None, tmp_path / "few")
+
+
+def test_picks_come_back_through_add_but_judge_only_once_checked(model, simulated, tmp_path):
+    commission(model, simulated / "incline.mp4", None, tmp_path / "out")
+    picks, cameras = tmp_path / "out/to-label", tmp_path / "cameras"
+    assert len(list(picks.glob("*.jpg"))) == 36
+
+    def judging_frames():
+        for name, folder in (("old", simulated / "night"), ("new", picks)):
+            add_frames(cameras, name, scan(folder), None, Split())
+            (cameras / f"{name}.dvc").touch()
+        return ingest(cameras, ["old"])["test"].of_cameras(["new"]).frames
+
+    assert sum(len(frame.boxes or ()) for frame in scan(picks).frames) > 10
+    assert judging_frames() == []
+    checked = min(picks.glob("*.json"))
+    checked.write_text(json.dumps(load(checked) | {"version": "5.8.1"}))
+    assert [frame.name for frame in judging_frames()] == [f"{checked.stem}.jpg"]
+
+
+def test_picks_prefer_doubt_and_avoid_neighbours():
+    scores = [0.95] * 100
+    scores[10:13], scores[70] = [0.5, 0.51, 0.52], 0.4
+    found = [Detections(np.zeros((1, 4)), np.array([score]), ["bar"]) for score in scores]
+    assert pick_frames(found, {"bar": 0.5}, 2) == [10, 70]
