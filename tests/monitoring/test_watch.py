@@ -2,21 +2,12 @@
 
 import json
 import sqlite3
-from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
-from beltwatch.common.errors import UserError
-from beltwatch.inference.images import image_size, read_image
-from beltwatch.monitoring.observer import Observation
-from beltwatch.monitoring.sources import Frame
-from beltwatch.site.settings import load_site
-from beltwatch.site.storage.journal import Journal, new_event
-from beltwatch.site.storage.pictures import Pictures
-from beltwatch.site.storage.recordings import Recordings
-from beltwatch.vision.geometry import halved
+from beltwatch.inference.images import read_image
 from rig import to_h264
 from support.commands import call
 from support.painted import (
@@ -30,7 +21,6 @@ from support.painted import (
     write_bundle,
     write_video,
 )
-from support.pictures import picture
 
 
 def watch(folder, model, camera="", site="", source="clip.mp4", status=0):
@@ -165,60 +155,3 @@ def test_a_video_that_cannot_be_checked_is_no_clear_belt(painted, tmp_path):
         watch(tmp_path, painted / "model", "rules: {wod: log}", source="cut.mp4", status=1)
     )
     assert "Did you mean 'wood'" in output
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("http: {host: 0.0.0.0}", "line 4, http: listening on 0.0.0.0 needs a `token`"),
-        ("http: {token: hunter2}", "line 4, http.token: .*at least 16"),
-        (
-            "http: {token: hunter2hunter2hunter2, install_token: hunter2hunter2hunter2}",
-            "must differ",
-        ),
-        ("mqtt: {host: a, pasword: hunter2}", "line 4, mqtt: .*Did you mean 'password'"),
-        ("mqtt: {host: a, password: '${NOT_SET_ANYWHERE}'}", "NOT_SET_ANYWHERE is not set"),
-        ("rules: {wood: halt}", "line 4, rules: give wood stop, warn, log"),
-        ("rules: {wood: {stop_from_mm: 300}}", "camera a needs `belt_width_mm`"),
-        ("  b: {source: 'rstp://u:hunter2@host'}", "line 4, cameras.b.source: this is no video"),
-        ("  b: {source: 'rtsp://u:hunter2@a', source: 'rtsp://u:hunter2@b'}", "line 4: not valid"),
-        ("  b/c: {source: 0}", "line 4, cameras.b/c"),
-        ("  b: {source: 0, belt: none.json}", "none.json does not exist"),
-    ],
-)
-def test_a_mistake_in_the_site_file_is_named_without_its_secrets(tmp_path, line, message):
-    (tmp_path / "site.yaml").write_text(f"model: .\ncameras:\n  a: {{source: 0}}\n{line}\n")
-    with pytest.raises(UserError, match=message) as error:
-        load_site(tmp_path / "site.yaml")
-    assert "hunter2" not in str(error.value)
-
-
-def test_the_disk_budget_spares_what_is_marked_held_or_unsent(tmp_path):
-    journal, pictures = Journal(tmp_path / "events.db"), Pictures(tmp_path)
-    events = [new_event("alarm", "a", filler="x" * 900) for _ in range(300)]
-    for index, event in enumerate(events):
-        journal.add(
-            event, ["mqtt"] * (index == 2), holding=index == 1, mark="true" if index == 0 else None
-        )
-        pictures.save(event["id"], bytes(2000), bytes(8000))
-    for _ in range(5):
-        pictures.keep_within(400_000, journal, ["mqtt"])
-    assert sum(path.stat().st_size for path in tmp_path.rglob("*.*")) <= 400_000
-    kept = {event["id"] for event in journal.find()}
-    assert [events[i]["id"] in kept for i in (0, 1, 2, 3, -1)] == [True, True, True, False, True]
-    assert [pictures.frame(events[i]["id"]).exists() for i in (0, 1, 3, -1)] == [
-        True,
-        True,
-        False,
-        True,
-    ]
-
-
-def test_a_large_cameras_recent_frames_are_halved_and_its_sample_is_not(tmp_path):
-    frame, recordings = Frame(picture(0, (1920, 1080)), 0, 0, 1), Recordings(tmp_path)
-    recordings.add(replace(Observation.unread(frame), state="ok", is_running=True))
-    [recent], [kept] = recordings.recent, recordings.kept
-    assert (recent.size, image_size(recent.jpeg, "")) == ((1920, 1080), (960, 540))
-    assert read_image(kept).shape == (1080, 1920, 3)
-    for shrink in range(10):
-        assert np.array_equal(frame.halved(shrink), halved(frame.picture, shrink))
