@@ -15,7 +15,7 @@ from beltwatch.site.settings import load_site
             "http: {token: hunter2hunter2hunter2, install_token: hunter2hunter2hunter2}",
             "must differ",
         ),
-        ("mqtt: {host: a, pasword: hunter2}", "line 4, mqtt: .*Did you mean 'password'"),
+        ("mqtt: {host: a, pasword: hunter2}", "line 4, mqtt.pasword: .*Did you mean 'password'"),
         ("mqtt: {host: a, password: '${NOT_SET_ANYWHERE}'}", "NOT_SET_ANYWHERE is not set"),
         ("rules: {wood: halt}", "line 4, rules: give wood stop, warn, log"),
         ("rules: {wood: {stop_from_mm: 300}}", "camera a needs `belt_width_mm`"),

@@ -1,29 +1,27 @@
 """Loads and checks params.yaml."""
 
-import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, get_type_hints
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter
 from pydantic_core import ErrorDetails
 
-from beltwatch.common.errors import UserError, list_of
+from beltwatch.common.errors import UserError
 from beltwatch.common.names import check_model_name, unknown_name
-from beltwatch.common.yaml_file import parse_yaml, place_of, write_yaml
+from beltwatch.common.section import Section
+from beltwatch.common.settings import check_settings
+from beltwatch.common.yaml_file import parse_yaml, write_yaml
 from beltwatch.config import schema
-from beltwatch.config.presets import with_preset
+from beltwatch.config.presets import PRESETS, with_preset
 
-_DETECTORS = {"cafod": schema.Cafod, "yolo": schema.Yolo, "light-yolo": schema.LightYolo}
 _Candidate = Annotated[schema.Candidate, Field(discriminator="detector")]
 
 
 @dataclass(frozen=True)
-class Params:
-    __pydantic_config__: ClassVar = {"extra": "forbid"}
-
+class Params(Section):
     # DVC reads these sections by name, so they may not be left out.
     data: schema.Data
     augment: schema.Augment
@@ -57,33 +55,24 @@ def check_params(content: Any, path: Path | str) -> Params:
     if isinstance(content, dict) and isinstance(content.get("candidates"), dict):
         shared, given = content.get("augment"), content["candidates"].items()
         whole = {**content, "candidates": {name: with_preset(c, shared) for name, c in given}}
-    try:
-        params = TypeAdapter(Params).validate_python(whole)
-    except ValidationError as error:
-        # Every candidate inherits a mistake in `augment`: name it once, where it stands.
-        inherited = {fault["loc"] for fault in error.errors() if fault["loc"][:1] == ("augment",)}
-        own = [fault for fault in error.errors() if fault["loc"][3:] not in inherited]
-        faults = [_explain(fault, content) for fault in own]
-        raise UserError(list_of(f"{path} needs correcting", faults)) from None
+    params = check_settings(Params, whole, path, as_written=content, reword=_as_written)
     for name in params.candidates:
         check_model_name(name, f"{path}, candidates")
     return params
 
 
-def _explain(fault: ErrorDetails, content: Any) -> str:
-    keys, section = list(fault["loc"]), Params
-    within = keys
-    if keys[:1] == ["candidates"] and len(keys) > 2 and keys[2] in _DETECTORS:
-        section = _DETECTORS[str(keys.pop(2))]  # type: ignore[assignment]
-        within = keys[2:]
-    message = fault["msg"]
-    if fault["type"] == "unexpected_keyword_argument":
-        for key in within[:-1]:
-            section = get_type_hints(section)[str(key)]
-        message = unknown_name(str(keys[-1]), (f.name for f in dataclasses.fields(section)))
-    elif fault["type"] == "union_tag_not_found":
-        message = f"needs `detector`: one of {', '.join(_DETECTORS)}"
-    return f"{place_of(keys, content)}: {message}"
+def _as_written(faults: list[ErrorDetails]) -> Iterator[ErrorDetails]:
+    """Pydantic places a candidate's mistake at candidates.NAME.DETECTOR.KEY."""
+    shared = {fault["loc"] for fault in faults if fault["loc"][:1] == ("augment",)}
+    for fault in faults:
+        keys = fault["loc"]
+        if keys[:1] == ("candidates",) and len(keys) > 2 and keys[2] in PRESETS:
+            if keys[3:] in shared:  # every candidate inherits it: name it once, where it stands
+                continue
+            fault["loc"] = keys[:2] + keys[3:]
+        if fault["type"] == "union_tag_not_found":
+            fault["msg"] = f"needs `detector`: one of {', '.join(PRESETS)}"
+        yield fault
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """What params.yaml may hold. Plain dataclasses, so that a bare GPU image can import them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
+from beltwatch.common.section import Section
 from beltwatch.vision.view import View
 
 
@@ -10,23 +11,19 @@ def _within(default: Any, low: float, high: float | None = None) -> Any:
     return field(default=default, metadata={"ge": low, "le": high})
 
 
-class _Section:
-    __pydantic_config__: ClassVar = {"extra": "forbid", "coerce_numbers_to_str": True}
-
-
 @dataclass(frozen=True)
-class Data(_Section):
+class Data(Section):
     train_cameras: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Split(_Section):
+class Split(Section):
     val: float = _within(0.15, 0.01, 0.45)
     test: float = _within(0.15, 0.01, 0.45)
 
 
 @dataclass(frozen=True)
-class Mvda(_Section):
+class Mvda(Section):
     """The CAFOD paper's ranges (section 3.3), each multiplied by `strength`."""
 
     strength: float = _within(0.5, 0, 2)
@@ -37,7 +34,7 @@ class Mvda(_Section):
 
 
 @dataclass(frozen=True)
-class Augment(_Section):
+class Augment(Section):
     seed: int = _within(0, 0)
     mvda: Mvda = field(default_factory=Mvda)
     flip: bool = True
@@ -54,7 +51,7 @@ class Augment(_Section):
 
 
 @dataclass(frozen=True)
-class _Candidate(_Section):
+class _Candidate(Section):
     view: View = field(default_factory=View)
     augment: Augment = field(default_factory=Augment)  # the workspace's, with its own changes
     belt_filter: bool = True
@@ -117,22 +114,22 @@ Candidate = Cafod | Yolo | LightYolo
 
 
 @dataclass(frozen=True)
-class Output(_Section):
+class Output(Section):
     measure: bool = False
 
 
 @dataclass(frozen=True)
-class Thresholds(_Section):
+class Thresholds(Section):
     beta: float = _within(1.0, 0.1, 10)
 
 
 @dataclass(frozen=True)
-class Proof(_Section):
+class Proof(Section):
     leave_one_camera_out: bool = False
 
 
 @dataclass(frozen=True)
-class Gate(_Section):
+class Gate(Section):
     min_map50: float = _within(0.2, 0, 1)
     critical_classes: list[str] = field(default_factory=list)
     min_critical_recall: float = _within(0.5, 0, 1)
@@ -145,13 +142,13 @@ class Gate(_Section):
 
 
 @dataclass(frozen=True)
-class Tracking(_Section):
+class Tracking(Section):
     uri: str | None = None
     experiment: str = "beltwatch"
 
 
 @dataclass(frozen=True)
-class Workers(_Section):
+class Workers(Section):
     prefect_url: str | None = None
     cpu_pool: str = "cpu"
     gpu_pool: str = "gpu"

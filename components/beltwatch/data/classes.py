@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from beltwatch.common.errors import UserError
-from beltwatch.common.names import unknown_name
-from beltwatch.data.frames import class_key, respelled
+from beltwatch.common.names import class_key, unknown_name
+from beltwatch.data.frames import respelled
 from beltwatch.data.readers.source import Source, plain_label
 
 

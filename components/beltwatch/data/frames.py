@@ -1,15 +1,14 @@
 """The one form that every label format is read into."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from beltwatch.common.names import class_key
 from beltwatch.inference.images import decode_image
 from beltwatch.vision.geometry import UNIT_SQUARE, Size
 
@@ -21,12 +20,6 @@ SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
 class Box:
     label: str
     xyxy: tuple[float, float, float, float]
-
-
-@cache
-def class_key(label: str) -> str:
-    """'Iron bar', 'iron_bar' and 'IronBar' are one class; '1-2' and '12' are two."""
-    return re.sub(r"(?<=\D)[ _-]+|[ _-]+(?=\D)", "", label.casefold())
 
 
 def usual_spellings(boxes: Iterable[Box]) -> dict[str, str]:

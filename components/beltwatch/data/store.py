@@ -12,13 +12,13 @@ from pathlib import Path, PurePath
 
 from beltwatch.common.errors import UserError
 from beltwatch.common.files import load_json, read_versioned, write_json
-from beltwatch.common.names import CAMERA_NAME
+from beltwatch.common.names import CAMERA_NAME, class_key
 from beltwatch.common.writing import whole_file
 from beltwatch.config.schema import Split
 from beltwatch.data.classes import classes_in, compare_classes, parse_renames, rename
 from beltwatch.data.clips import clips_and_orders
 from beltwatch.data.fingerprints import Fingerprint, fingerprints, stamp
-from beltwatch.data.frames import Frame, Record, class_key, respelled
+from beltwatch.data.frames import Frame, Record, respelled
 from beltwatch.data.readers.source import Source, SourceFrame
 from beltwatch.data.scan import raise_problems
 from beltwatch.data.splits import assign_splits

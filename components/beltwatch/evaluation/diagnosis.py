@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from beltwatch.common.names import class_key
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.matches import UNRANKED, Boxes, Matches, precision_curve
 from beltwatch.evaluation.tide import Tide
@@ -89,7 +90,7 @@ class Examiner:
         return self._varied(misses) + self._varied(alarms)
 
     def _thresholds_of(self, labels: list[str]) -> np.ndarray:
-        return np.array([self.thresholds.get(label.casefold(), np.inf) for label in labels])
+        return np.array([self.thresholds.get(class_key(label), np.inf) for label in labels])
 
     def _places(self, index: int, found: Detections) -> tuple[int, int]:
         """How many of a frame's detections lie off the belt, and how many there are."""

@@ -3,9 +3,10 @@
 from pathlib import Path, PurePath
 
 from beltwatch.common.errors import UserError
+from beltwatch.common.names import class_key
 from beltwatch.data.classes import rename
 from beltwatch.data.clips import clips_and_orders
-from beltwatch.data.frames import Frame, FrameSet, class_key
+from beltwatch.data.frames import Frame, FrameSet
 from beltwatch.data.readers.source import Source
 from beltwatch.evaluation.scores import Scores, score_bundle
 from beltwatch.inference.belt import Belt

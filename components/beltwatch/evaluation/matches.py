@@ -9,6 +9,7 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from beltwatch.common.names import class_key
 from beltwatch.data.frames import FrameSet
 from beltwatch.inference.detections import Detections
 
@@ -64,19 +65,19 @@ UNMATCHED, UNRANKED = -1, -2  # the second is past the most detections that a fr
 class Matches:
     def __init__(self, frames: FrameSet, detections: list[Detections]) -> None:
         self.classes = frames.classes
-        ids = {name.casefold(): index for index, name in enumerate(frames.classes)}
+        ids = {class_key(name): index for index, name in enumerate(frames.classes)}
         truth = [
-            (index, ids[box.label.casefold()], box.xyxy, 1.0)
+            (index, ids[class_key(box.label)], box.xyxy, 1.0)
             for index, frame in enumerate(frames.frames)
             for box in frame.boxes or ()
         ]
         found = [
-            (index, ids[label.casefold()], xyxy, score)
+            (index, ids[class_key(label)], xyxy, score)
             for index, each in enumerate(detections)
             for label, xyxy, score in zip(
                 each.labels, each.xyxy.tolist(), each.scores.tolist(), strict=True
             )
-            if label.casefold() in ids
+            if class_key(label) in ids
         ]
         self.truth, self.found = Boxes.of(truth), Boxes.of(found)
         # COCO's 100 would cap the recall of a belt full of lumps.

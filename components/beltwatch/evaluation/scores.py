@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from beltwatch.common.names import class_key
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.alarms import AlarmCounts
 from beltwatch.evaluation.bootstrap import interval, resampled_map50, resampling_units
@@ -71,7 +72,7 @@ def score(
     cameras = np.array([frame.camera for frame in frames.frames])
     seen = np.isin(cameras, trained_on)
     selections = {"seen": seen, "unseen": ~seen, "pooled": seen | ~seen}
-    thresholds = {name.casefold(): threshold for name, threshold in thresholds.items()}
+    thresholds = {class_key(name): threshold for name, threshold in thresholds.items()}
     examiner = Examiner(frames, detections, matches, thresholds)
 
     def group(selected: np.ndarray) -> Group:
@@ -102,7 +103,7 @@ def _group(
     empty = [index for index in selected if not frames.frames[index].boxes]
     counts, on_empty = [], 0  # per class: labelled boxes, hits, detections
     for name, ranking in zip(frames.classes, rankings, strict=True):
-        raised = ranking.scores >= thresholds.get(name.casefold(), np.inf)
+        raised = ranking.scores >= thresholds.get(class_key(name), np.inf)
         counts.append((len(ranking.truth_frames), ranking.correct[raised].sum(), raised.sum()))
         on_empty += np.isin(ranking.frames[raised], empty).sum()
     present = [index for index, (boxes, _, _) in enumerate(counts) if boxes]

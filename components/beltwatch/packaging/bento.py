@@ -11,7 +11,7 @@ from bentoml._internal.bento.build_config import BentoEnvSchema
 from bentoml.exceptions import NotFound
 
 import beltwatch.cli
-from beltwatch.common.files import replacing_folder
+from beltwatch.common.writing import replacing_folder
 from beltwatch.inference.bundle import read_manifest
 from beltwatch.inference.images import files_under
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import bentoml
 
 from beltwatch.common.errors import UserError
+from beltwatch.common.writing import whole_file
 from beltwatch.inference.bundle import checksum
 from beltwatch.inference.images import files_under
 from beltwatch.packaging.bento import build_bento
@@ -35,9 +36,8 @@ def write_kit(bundle: Path, out: Path) -> None:
         (kit / "install.sh").chmod(0o755)
         sums = [f"{checksum(file)}  {file.relative_to(kit)}\n" for file in files_under(kit)]
         (kit / "SHA256SUMS").write_text("".join(line for line in sums if "site.yaml" not in line))
-        with tarfile.open(Path(scratch, "kit.tar"), "w") as archive:
+        with whole_file(out) as file, tarfile.open(fileobj=file, mode="w") as archive:
             archive.add(kit, _FOLDER, filter=_readable)
-        Path(scratch, "kit.tar").replace(out)
 
 
 def _readable(entry: tarfile.TarInfo) -> tarfile.TarInfo:

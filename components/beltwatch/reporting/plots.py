@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from beltwatch.common.files import replacing_folder, write_json
+from beltwatch.common.files import write_json
+from beltwatch.common.writing import replacing_folder
 from beltwatch.evaluation.matches import RECALLS
 from beltwatch.reporting.entry import Entries
 

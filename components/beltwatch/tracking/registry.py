@@ -8,7 +8,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from beltwatch.common.errors import UserError
-from beltwatch.common.files import copy_folder, replacing_folder
+from beltwatch.common.writing import copy_folder, replacing_folder
 from beltwatch.config.workspace import Workspace
 from beltwatch.inference.bundle import read_manifest
 from beltwatch.tracking.store import connect

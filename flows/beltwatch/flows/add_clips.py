@@ -6,6 +6,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from beltwatch.common.files import write_json
+from beltwatch.common.writing import whole_file
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.known_clips import Passages, find_clips
 from beltwatch.data.store import camera_names, check_camera_name, read_camera
@@ -33,7 +34,8 @@ def add_clips(camera: str, path: Path, belt: Path | None) -> None:
             stored = folder / f"{checksum(clip.video)[:16]}{clip.video.suffix.lower()}"
             write_json(stored.with_suffix(".json"), Passages(objects=clip.objects), indent=None)
             if not stored.exists():
-                Path(shutil.copyfile(clip.video, folder / ".partial")).replace(stored)
+                with clip.video.open("rb") as video, whole_file(stored) as copy:
+                    shutil.copyfileobj(video, copy)
         if polygon:
             write_belt(folder / BELT_FILE, outlines[0], "", sizes[0])
         run(workspace.home, "dvc", "--wait-for-lock", "add", "--quiet", f"clips/{camera}")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from beltwatch.common.errors import UserError
 from beltwatch.common.files import write_json
-from beltwatch.common.names import check_model_name, unknown_name
+from beltwatch.common.names import check_model_name, class_key, unknown_name
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.scan import scan
 from beltwatch.data.store import camera_names, read_camera
@@ -25,9 +25,9 @@ def import_predictions(name: str, results: Path, annotations: Path, trained_on: 
             f"{annotations}: none of its images is a frame of this workspace. Predict on the very "
             "files that `beltwatch add` was given; resized or saved again, they no longer match."
         )
-    labels = {box.label.casefold() for record in records for box in record.frame.boxes or ()}
+    labels = {class_key(box.label) for record in records for box in record.frame.boxes or ()}
     if strange := {
-        g[0] for frame in guesses.values() for g in frame if g[0].casefold() not in labels
+        g[0] for frame in guesses.values() for g in frame if class_key(g[0]) not in labels
     }:
         raise UserError(
             f"{results}: no frame here is labelled with {', '.join(sorted(strange))}. Check that "

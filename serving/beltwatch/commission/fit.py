@@ -14,7 +14,8 @@ from beltwatch.commission.motion import measure_motion, propose_belt
 from beltwatch.commission.picks import write_picks
 from beltwatch.commission.travel import Travel, measure_travel
 from beltwatch.common.errors import UserError
-from beltwatch.common.files import read_versioned, replacing_folder, write_json
+from beltwatch.common.files import read_versioned, write_json
+from beltwatch.common.writing import replacing_folder
 from beltwatch.inference import bundle
 from beltwatch.inference.belt import Belt, polygon_in, read_belt, write_belt
 from beltwatch.inference.detector import Detector

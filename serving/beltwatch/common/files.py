@@ -1,10 +1,6 @@
-"""Reading and writing typed JSON, and replacing folders whole."""
+"""Reading and writing typed JSON."""
 
 import json
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -65,21 +61,3 @@ def read_versioned(kind: type[T], path: Path, version: int) -> T:
 
 def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
     write_whole(path, to_json(content, indent=indent) + b"\n")
-
-
-@contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """Yields an empty folder that takes `path`'s place once the block has succeeded."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as scratch:
-        new = Path(scratch, "new")
-        new.mkdir()
-        yield new
-        if path.exists():
-            path.rename(Path(scratch, "old"))
-        new.rename(path)
-
-
-def copy_folder(source: Path, target: Path) -> None:
-    with replacing_folder(target) as new:
-        shutil.copytree(source, new, dirs_exist_ok=True)

@@ -3,10 +3,17 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
 
 from beltwatch.common.errors import UserError
 
 CAMERA_NAME = r"\w[\w-]{0,63}"  # safe in a path, a topic or a URL
+
+
+@cache
+def class_key(label: str) -> str:
+    """'Iron bar', 'iron_bar' and 'IronBar' are one class; '1-2' and '12' are two."""
+    return re.sub(r"(?<=\D)[ _-]+|[ _-]+(?=\D)", "", label.casefold())
 
 
 def unknown_name(name: str, known: Iterable[str]) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML, CommentedMap, YAMLError
 
 from beltwatch.common.errors import UserError
+from beltwatch.common.writing import whole_file
 
 
 def parse_yaml(text: str | bytes, path: Path) -> Any:
@@ -39,4 +40,5 @@ def write_yaml(path: Path, content: Any) -> None:
     writer.representer.add_representer(
         type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null")
     )
-    writer.dump(content, path)
+    with whole_file(path.resolve()) as file:
+        writer.dump(content, file)

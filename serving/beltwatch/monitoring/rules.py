@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat
 
+from beltwatch.common.names import class_key
+
 Action = Literal["log", "warn", "stop"]
 ACTIONS: tuple[Action, ...] = ("log", "warn", "stop")  # weakest first
 OTHER_CLASSES = "default"
@@ -22,8 +24,8 @@ Rules = dict[str, Action | FromSize]
 
 
 def action_for(rules: Rules, label: str, size_mm: float) -> Action:
-    by_name = {name.casefold(): rule for name, rule in rules.items()}
-    rule = by_name.get(label.casefold(), by_name.get(OTHER_CLASSES, "stop"))
+    by_name = {class_key(name): rule for name, rule in rules.items()}
+    rule = by_name.get(class_key(label), by_name.get(OTHER_CLASSES, "stop"))
     if not isinstance(rule, FromSize):
         return rule
     if rule.stop_from_mm is not None and size_mm >= rule.stop_from_mm:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from beltwatch.common.errors import UserError
-from beltwatch.common.names import unknown_name
+from beltwatch.common.names import class_key, unknown_name
 from beltwatch.inference.detector import Detector
 from beltwatch.monitoring.rules import OTHER_CLASSES
 from beltwatch.site.settings import CameraSettings
@@ -25,14 +25,14 @@ class Model:
 def load_model(folder: Path, name: str, camera: CameraSettings, fixtures: bool = True) -> Model:
     detector = Detector(folder, threads=1, fixtures=fixtures, provider=camera.provider or "cpu")
     manifest = detector.manifest
-    classes = {label.casefold(): label for label in manifest.classes}
+    classes = {class_key(label): label for label in manifest.classes}
     for key in ("thresholds", "rules"):
         for label in getattr(camera, key):
-            if label.casefold() not in classes and (key, label) != ("rules", OTHER_CLASSES):
+            if class_key(label) not in classes and (key, label) != ("rules", OTHER_CLASSES):
                 raise UserError(
                     f"camera {name}, {key}: class {unknown_name(label, manifest.classes)}"
                 )
-    own = {classes[label.casefold()]: score for label, score in camera.thresholds.items()}
+    own = {classes[class_key(label)]: score for label, score in camera.thresholds.items()}
     disarmed = None
     if manifest.verdict.status == "refused":
         disarmed = "The gate refused this model. Give the camera one that passed."

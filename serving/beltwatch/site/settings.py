@@ -14,14 +14,15 @@ from pydantic import (
     PositiveFloat,
     SecretStr,
     StringConstraints,
-    ValidationError,
     ValidationInfo,
     model_validator,
 )
 
-from beltwatch.common.errors import UserError, list_of
-from beltwatch.common.names import CAMERA_NAME, unknown_name
-from beltwatch.common.yaml_file import parse_yaml, place_of
+from beltwatch.common.errors import UserError
+from beltwatch.common.names import CAMERA_NAME
+from beltwatch.common.section import Section
+from beltwatch.common.settings import check_settings
+from beltwatch.common.yaml_file import parse_yaml
 from beltwatch.inference.runtime import provider_named
 from beltwatch.monitoring.rules import ACTIONS, FromSize, Rules
 from beltwatch.service.access import SHORTEST_TOKEN, is_loopback
@@ -99,18 +100,10 @@ Share = Annotated[float, Field(ge=0, le=1)]
 CheckedRules = Annotated[Rules, BeforeValidator(_rules)]
 
 
-class _Section(BaseModel):
+class _Section(Section, BaseModel):
     model_config = ConfigDict(
         coerce_numbers_to_str=True, validate_default=True, allow_inf_nan=False
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown_name(str(key), cls.model_fields))
-        return given
 
 
 class CameraSettings(_Section):
@@ -249,13 +242,6 @@ class Site(_Section):
 
 def load_site(path: Path) -> Site:
     content = parse_yaml(path.read_bytes(), path)
-    try:
-        site = Site.model_validate(content, context=path.absolute().parent)
-    except ValidationError as error:
-        faults = [
-            f"{place_of(fault['loc'], content)}: {fault['msg'].removeprefix('Value error, ')}"
-            for fault in error.errors()
-        ]
-        raise UserError(list_of(f"{path} needs correcting", faults)) from None
+    site = check_settings(Site, content, path, context=path.absolute().parent)
     site.storage.folder = site.storage.folder or path.absolute().with_suffix(".state")
     return site

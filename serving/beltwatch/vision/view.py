@@ -1,11 +1,12 @@
 """What a network sees of a frame. Training and detection share this code."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Literal
 
 import cv2
 import numpy as np
 
+from beltwatch.common.section import Section
 from beltwatch.vision.corners import belt_corners, visible_hull
 from beltwatch.vision.geometry import (
     UNIT_SQUARE,
@@ -26,10 +27,8 @@ _FLATTEST = 2.0  # grey levels: less contrast than this is noise, and is not amp
 
 
 @dataclass(frozen=True)
-class View:
+class View(Section):
     """`belt` maps the belt polygon to a rectangle; `frame` letterboxes the whole frame."""
-
-    __pydantic_config__: ClassVar = {"extra": "forbid"}
 
     mode: Literal["belt", "frame"] = "belt"
     width: int = field(default=288, metadata={"ge": 64, "le": 2048, "multiple_of": 32})

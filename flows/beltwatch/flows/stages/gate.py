@@ -7,8 +7,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from beltwatch.common.errors import UserError
-from beltwatch.common.files import copy_folder, read_json, replacing_folder, write_json
+from beltwatch.common.files import read_json, write_json
 from beltwatch.common.names import unknown_name
+from beltwatch.common.writing import copy_folder, replacing_folder
 from beltwatch.config.workspace import FLOAT, Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.gate import Evidence, beats_champion, judge

@@ -13,8 +13,9 @@ import numpy as np
 from beltwatch.augment.plan import make_plan
 from beltwatch.augment.samples import Samples
 from beltwatch.common.errors import UserError
-from beltwatch.common.files import read_json, replacing_folder, write_json
+from beltwatch.common.files import read_json, write_json
 from beltwatch.common.sampling import spread
+from beltwatch.common.writing import replacing_folder
 from beltwatch.config.workspace import FLOAT, Work, Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.detectors.cost import gflops, parameter_count, peak_memory
