@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from beltwatch.common.newest import Newest
 from beltwatch.data.known_clips import Passage
 from beltwatch.evaluation.alarms import AlarmCounts, count_alarms
 from beltwatch.monitoring.odometer import Odometer
-from beltwatch.monitoring.sources import Newest
 from beltwatch.monitoring.tracks import Tracker
 from beltwatch.simulate.cameras import POSES
 from beltwatch.simulate.scene import FRAME

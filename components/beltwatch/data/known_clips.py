@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, model_validator
 from beltwatch.common.errors import UserError, list_of
 from beltwatch.common.files import load_json, validate
 from beltwatch.inference.images import files_under
-from beltwatch.monitoring.sources import VIDEO_SUFFIXES, check_video
+from beltwatch.vision.video import VIDEO_SUFFIXES, VideoFile
 
 _FORM = 'Write {"objects": [{"label": "wood", "start": 3.2, "end": 4.0}]}; a clean belt has [].'
 
@@ -49,7 +49,7 @@ def find_clips(path: Path) -> list[Clip]:
     for video in (file for file in files if file.suffix.lower() in VIDEO_SUFFIXES):
         known = video.with_suffix(".json")
         try:
-            check_video(video)
+            VideoFile(video)  # refuses one that cannot be read
             if not known.exists():
                 raise UserError(f"{video}: there is no {known.name} beside it. {_FORM}")
             clips.append(Clip(video, validate(Passages, load_json(known), known, _FORM).objects))

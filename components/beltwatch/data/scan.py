@@ -20,7 +20,7 @@ from beltwatch.data.readers.voc import read_xml
 from beltwatch.data.readers.yolo import NAME_LISTS, YoloFiles
 from beltwatch.data.video import add_video, numbers_labelled
 from beltwatch.inference.images import IMAGE_SUFFIXES, names_under
-from beltwatch.monitoring.sources import VIDEO_SUFFIXES
+from beltwatch.vision.video import VIDEO_SUFFIXES
 
 _KINDS = (
     dict.fromkeys(IMAGE_SUFFIXES, "image")

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from beltwatch.data.readers.source import Source
 from beltwatch.inference.images import to_jpeg
-from beltwatch.monitoring.sources import check_video, frame_count, replay
+from beltwatch.vision.video import VideoFile
 
 _USUAL_FRAMES = 1000
 
@@ -19,15 +19,14 @@ def numbers_labelled(source: Source, label_files: Iterable[str]) -> set[int]:
 
 def add_video(source: Source, name: str, every: int | None, labelled: set[int]) -> None:
     """`day1.mp4` gives `day1/frame_000000.jpg` and so on."""
-    path = source.root / name
-    check_video(path)
-    step, folder = (
-        every or math.ceil(frame_count(path) / _USUAL_FRAMES),
-        PurePath(name).with_suffix(""),
-    )
-    for number, frame in enumerate(replay(path)):
-        if number % step == 0 or number in labelled:
-            source.add_image(f"{folder}/frame_{number:06}.jpg", to_jpeg(frame.picture, 95))
+    video = VideoFile(source.root / name)
+    step = every or math.ceil(video.estimated_frames / _USUAL_FRAMES)
+    folder = PurePath(name).with_suffix("")
+    for frame in video:
+        if frame.number % step == 0 or frame.number in labelled:
+            source.add_image(f"{folder}/frame_{frame.number:06}.jpg", to_jpeg(frame.picture, 95))
+    if video.note:
+        source.notes.append(f"{source.place(name)}: {video.note}")
     if step > 1:
         source.notes.append(
             f"{source.place(name)}: one frame in {step} was taken, and each that has labels. "

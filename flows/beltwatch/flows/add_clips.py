@@ -13,8 +13,8 @@ from beltwatch.data.store import camera_names, check_camera_name, read_camera
 from beltwatch.flows.programs import run
 from beltwatch.inference.belt import polygon_in, read_belt, write_belt
 from beltwatch.inference.bundle import BELT_FILE, checksum
-from beltwatch.monitoring.sources import replay
-from beltwatch.vision.geometry import size_of
+from beltwatch.vision.geometry import Size
+from beltwatch.vision.video import VideoFile
 
 
 def add_clips(camera: str, path: Path, belt: Path | None) -> None:
@@ -25,7 +25,7 @@ def add_clips(camera: str, path: Path, belt: Path | None) -> None:
     polygon = read_belt(files[0]) if files else None
     if polygon is None and camera in camera_names(workspace.cameras):
         polygon = read_camera(workspace.cameras / camera).belt
-    sizes = [size_of(next(replay(clip.video)).picture) for clip in clips]
+    sizes = [size for clip in clips for size in _read_through(clip.video)]
     outlines = [polygon_in(polygon, size) for size in sizes]  # fails unless it fits them all
 
     with FileLock(workspace.local / "add.lock"):
@@ -44,3 +44,12 @@ def add_clips(camera: str, path: Path, belt: Path | None) -> None:
     print(f"Added {len(clips)} clips of {camera}: {objects} objects, and {clean} of a clean belt.")
     if polygon is None:
         print("It has no belt polygon, so its whole frame counts as belt. Give one with --belt.")
+
+
+def _read_through(path: Path) -> list[Size]:
+    """The sizes of its frames. Damage shows now, and not when a model is judged."""
+    video = VideoFile(path)
+    sizes = list(dict.fromkeys(frame.size for frame in video))
+    if video.note:
+        print(f"{path}: {video.note}")
+    return sizes

@@ -13,9 +13,9 @@ from beltwatch.inference.detector import Detector
 from beltwatch.inference.ruler import Ruler
 from beltwatch.monitoring.observer import Observation, Observer
 from beltwatch.monitoring.rules import ACTIONS, Action, Rules, action_for
-from beltwatch.monitoring.sources import Frame, replay
 from beltwatch.monitoring.tracks import Track, Tracker
 from beltwatch.vision.geometry import size_of, warp_boxes
+from beltwatch.vision.video import Frame, VideoFile
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,10 @@ def _in_full(row: dict[str, Any], label: str) -> dict[str, Any]:
 def alarms_in(clip: Path, detector: Detector, belt: Belt | None) -> tuple[list[float], list[Alarm]]:
     """A file's frame times, and the alarms that a site with the default rules would raise."""
     lookout, eyes, times, alarms = Alarmer(detector), None, [], []
-    for frame in replay(clip):
+    for frame in VideoFile(clip):
         eyes = eyes or Observer(belt, size_of(frame.picture))
         times.append(frame.seconds)
-        without_picture = replace(frame, picture=np.empty(0))
+        without_picture = replace(frame, pixels=np.empty(0))
         alarms += [
             replace(alarm, frame=without_picture) for alarm in lookout.see(eyes.glance(frame))
         ]

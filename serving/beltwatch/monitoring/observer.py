@@ -10,9 +10,9 @@ from beltwatch.inference.belt import Belt, polygon_in
 from beltwatch.inference.images import shrunk
 from beltwatch.monitoring.health import Health, State
 from beltwatch.monitoring.odometer import Odometer
-from beltwatch.monitoring.sources import Frame
 from beltwatch.monitoring.surroundings import Surroundings
 from beltwatch.vision.geometry import Size
+from beltwatch.vision.video import Frame
 
 _GREY_SIDE = 320
 

@@ -17,13 +17,14 @@ from beltwatch.inference.ruler import Ruler
 from beltwatch.monitoring.alarms import Alarm, Alarmer
 from beltwatch.monitoring.health import REMEDIES, State
 from beltwatch.monitoring.observer import Observation, Observer
-from beltwatch.monitoring.sources import Frame, LiveSource, check_video, replay
+from beltwatch.monitoring.sources import LiveSource
 from beltwatch.site.models import Model, load_model
 from beltwatch.site.settings import CameraSettings
 from beltwatch.site.storage.journal import Event, new_event
 from beltwatch.site.storage.overrides import Overrides
 from beltwatch.site.storage.recordings import Recordings
 from beltwatch.vision.geometry import Size, size_of
+from beltwatch.vision.video import Frame, VideoFile
 
 CONFIGURED = ""  # in place of a release: the site file's own bundle
 
@@ -50,10 +51,8 @@ class Camera(threading.Thread):
         self.lookout = self.lookout_for(self.model)
         self._source: Iterable[Frame]
         if settings.file:
-            check_video(settings.file)
-        if settings.file and not settings.is_live:
-            self._source = replay(settings.file)
-        else:
+            self._source = VideoFile(settings.file)  # refuses one that cannot be read
+        if settings.is_live:
             source = settings.source.get_secret_value()
             self._source = LiveSource(source, settings.timeout_seconds, settings.max_fps)
 

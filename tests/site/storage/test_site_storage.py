@@ -6,11 +6,11 @@ import numpy as np
 
 from beltwatch.inference.images import image_size, read_image
 from beltwatch.monitoring.observer import Observation
-from beltwatch.monitoring.sources import Frame
 from beltwatch.site.storage.journal import Journal, new_event
 from beltwatch.site.storage.pictures import Pictures
 from beltwatch.site.storage.recordings import Recordings
 from beltwatch.vision.geometry import halved
+from beltwatch.vision.video import Frame
 from support.pictures import picture
 
 

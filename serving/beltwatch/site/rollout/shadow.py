@@ -8,8 +8,8 @@ from collections import deque
 
 import numpy as np
 
+from beltwatch.common.newest import Newest
 from beltwatch.monitoring.observer import Observation
-from beltwatch.monitoring.sources import Newest
 from beltwatch.site.camera import Camera
 from beltwatch.site.models import Model
 from beltwatch.site.settings import Bounds

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from beltwatch.inference.images import to_jpeg
 from beltwatch.monitoring.observer import Observation
-from beltwatch.monitoring.sources import Frame
 from beltwatch.vision.geometry import Size, size_of
+from beltwatch.vision.video import Frame
 
 _RECENT_EVERY, _RECENT_COUNT = 0.3, 100
 _RECENT_SIDE, _QUALITY = 960, 88  # a frame of twice that length is halved
