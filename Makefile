@@ -20,7 +20,7 @@ $(READY): requirements.lock pyproject.toml
 	touch $@
 
 demo: $(READY)
-	$(BIN)/python -m beltwatch.flows.demo build/demo
+	$(BIN)/python -m beltwatch.demo build/demo
 
 test: $(READY)
 	$(BIN)/ruff check .

@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 
 from beltwatch.common.parallel import in_parallel
-from beltwatch.flows.programs import environment, run
 from beltwatch.inference.images import to_jpeg
+from beltwatch.processes.programs import environment, run
 
 _FRAMES_PER_CLIP = 1000
 

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from beltwatch.config.params import editing_params
-from beltwatch.flows.walkthrough import Walkthrough
+from beltwatch.demo.walkthrough import Walkthrough
 
 
 def ablation(folder: Path, data: Path) -> None:

@@ -17,8 +17,8 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from beltwatch.common.yaml_file import write_yaml
-from beltwatch.flows.programs import environment
-from beltwatch.flows.services import free_port
+from beltwatch.processes.loopback import free_port
+from beltwatch.processes.programs import environment
 
 T = TypeVar("T")
 CAMERA_PASSWORD = "camera-secret-7"

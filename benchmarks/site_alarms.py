@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from beltwatch.config.params import editing_params
-from beltwatch.flows.walkthrough import Walkthrough
+from beltwatch.demo.walkthrough import Walkthrough
 from beltwatch.inference.belt import write_belt
 from beltwatch.simulate.scene import FRAME, Pose
 from beltwatch.simulate.site import write_clip

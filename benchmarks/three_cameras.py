@@ -15,9 +15,9 @@ import psutil
 
 from beltwatch.common.errors import UserError
 from beltwatch.config.params import editing_params
-from beltwatch.flows.programs import run
-from beltwatch.flows.walkthrough import Walkthrough, post_image
+from beltwatch.demo.walkthrough import Walkthrough, post_image
 from beltwatch.inference.belt import read_belt
+from beltwatch.processes.programs import run
 from beltwatch.vision.geometry import polygon_mask
 
 UNLABELLED = {"top": "val", "along": "unlabelled", "dark": "unlabelled"}

@@ -15,9 +15,9 @@ import numpy as np
 from beltwatch.common.errors import UserError
 from beltwatch.common.sampling import spread
 from beltwatch.config.params import editing_params
-from beltwatch.flows.programs import environment, run
 from beltwatch.inference.belt import read_belt, write_belt
 from beltwatch.inference.images import read_image, to_jpeg
+from beltwatch.processes.programs import environment, run
 
 CAMERAS = ("top", "along", "dark")
 FULL_HD = (1920, 1080)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from beltwatch.config.params import editing_params
 from beltwatch.data.scan import scan
-from beltwatch.flows.programs import run
+from beltwatch.processes.programs import run
 from speed import peer
 from speed.bench import CANDIDATE, PEER_AT_100_EPOCHS, Bench, Row, in_turns, seconds_of
 

@@ -13,10 +13,9 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from beltwatch.flows.programs import environment, run
-from beltwatch.flows.services import free_port
-from beltwatch.flows.walkthrough import wait_until_ready
 from beltwatch.inference.belt import write_belt
+from beltwatch.processes.loopback import free_port, wait_until_ready
+from beltwatch.processes.programs import environment, run
 from beltwatch.simulate.cameras import POSES
 from beltwatch.simulate.scene import FRAME
 from beltwatch.simulate.site import RATE, write_clip

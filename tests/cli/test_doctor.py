@@ -2,7 +2,7 @@ import json
 import re
 
 from beltwatch.config.params import editing_params
-from beltwatch.flows.services import free_port
+from beltwatch.processes.loopback import free_port
 from support.commands import call
 
 

@@ -3,12 +3,13 @@ from pathlib import Path
 
 import pytest
 
+from beltwatch.commands.init import TEMPLATE
 from beltwatch.common.errors import UserError
 from beltwatch.common.yaml_file import parse_yaml
 from beltwatch.config import schema
 from beltwatch.config.params import candidate_from, check_params, load_params
 from beltwatch.config.studies import STUDIES
-from beltwatch.flows.setup import TEMPLATE
+from beltwatch.stages.graph.files import GRAPH
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -20,7 +21,7 @@ def test_the_template_states_the_defaults():
 
 
 def test_the_checkout_is_a_workspace_like_any_other():
-    assert (CHECKOUT / "dvc.yaml").read_text() == (TEMPLATE / "dvc.yaml").read_text()
+    assert (CHECKOUT / "dvc.yaml").read_text() == GRAPH.read_text()
     assert load_params(CHECKOUT / "params.yaml").candidates
 
 

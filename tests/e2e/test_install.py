@@ -8,7 +8,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 from beltwatch.config.params import candidate_from, editing_params
-from beltwatch.flows.programs import GIT_AUTHOR
+from beltwatch.processes.programs import GIT_AUTHOR
 from support.commands import call, load
 from support.workspaces import TINY
 

@@ -8,8 +8,8 @@ import pytest
 from mlflow import MlflowClient
 
 from beltwatch.config.params import editing_params
-from beltwatch.flows.programs import GIT_AUTHOR
 from beltwatch.inference.detector import Detector
+from beltwatch.processes.programs import GIT_AUTHOR
 from rig import until
 from support.commands import call, load
 from support.servers import S3_LOGIN, Servers

@@ -8,8 +8,8 @@ import mlflow
 import psutil
 
 from beltwatch.config.params import editing_params
-from beltwatch.flows.services import free_port
 from beltwatch.inference.images import read_image
+from beltwatch.processes.loopback import free_port
 from rig import INSTALL_TOKEN
 from support.commands import call, load
 from support.workspaces import TINY, client_of, runs_of, stages_run

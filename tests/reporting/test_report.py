@@ -11,11 +11,11 @@ from beltwatch.config.schema import Cafod
 from beltwatch.data.frames import Box, Frame, FrameSet
 from beltwatch.evaluation.gate import Evidence
 from beltwatch.evaluation.scores import score
-from beltwatch.flows.setup import TEMPLATE
 from beltwatch.inference.images import write_image
 from beltwatch.reporting.entry import Entry
 from beltwatch.reporting.page import Report, render_page
 from beltwatch.reporting.tables import class_table
+from beltwatch.stages.graph.files import GRAPH
 from support.boxes import FAR, OBJECT, detections
 from support.commands import call, load
 from support.pictures import picture
@@ -111,6 +111,6 @@ def test_a_workspace_of_release_0_1_runs_and_upgrades(workspace):
         path.unlink()
     assert "PASSED" in call(workspace, "dvc", "repro", "--force", "--single-item", "gate")
     call(workspace, "beltwatch", "upgrade")
-    assert (workspace / "dvc.yaml").read_text() == (TEMPLATE / "dvc.yaml").read_text()
+    assert (workspace / "dvc.yaml").read_text() == GRAPH.read_text()
     [kept] = workspace.glob("dvc.yaml.before-*")
     assert kept.read_text() == (released / "dvc.yaml.txt").read_text()

@@ -8,9 +8,8 @@ from pathlib import Path
 import httpx
 import psutil
 
-from beltwatch.flows.programs import environment
-from beltwatch.flows.services import free_port
-from beltwatch.flows.walkthrough import wait_until_ready
+from beltwatch.processes.loopback import free_port, wait_until_ready
+from beltwatch.processes.programs import environment
 
 
 def call(folder, *command, status=0):

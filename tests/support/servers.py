@@ -5,10 +5,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-import httpx
-
-from beltwatch.flows.programs import environment, run
-from beltwatch.flows.services import free_port
+from beltwatch.processes.loopback import answers_in_time, free_port
+from beltwatch.processes.programs import environment, run
 from rig import Rig, until
 
 S3_LOGIN = {"AWS_ACCESS_KEY_ID": "mine", "AWS_SECRET_ACCESS_KEY": "s3-secret-0123456789"}
@@ -89,12 +87,8 @@ class Servers(Rig):
         return self.folder / "origin.git"
 
     def wait_for(self, name, path):
-        def has_answered_or_died():
-            is_dead = self.processes[name].poll() is not None
-            return is_dead or httpx.get(self.urls[name] + path, trust_env=False).is_success
-
-        until(has_answered_or_died, 180, pause=0.5)
-        assert self.processes[name].poll() is None, (self.folder / f"{name}.err").read_text()
+        is_up = answers_in_time(self.urls[name] + path, lambda: self.processes[name].poll() is None)
+        assert is_up, (self.folder / f"{name}.err").read_text()
 
     def _at(self, name):
         return "--host", "127.0.0.1", "--port", self.ports[name]

@@ -1,1 +1,1 @@
-"""Pipeline stages, Prefect flows and the workspace's commands."""
+"""Prefect flows and their deployments."""

@@ -16,9 +16,13 @@ from prefect.workers.process import ProcessWorker
 
 from beltwatch.config.workspace import Workspace
 from beltwatch.flows.commissioning import commission_camera
+from beltwatch.flows.names import FOR_USERS, RETRAIN, TRAINING, Deployment
 from beltwatch.flows.pipeline import retrain, rollout, study, train
 from beltwatch.flows.training import train_candidate
 
+_FLOWS: dict[str, Flow] = {
+    flow.name: flow for flow in (train, retrain, study, rollout, train_candidate, commission_camera)
+}
 _TAG = "beltwatch"
 _HEARTBEAT, _SILENCE = 30, 70  # seconds; Prefect allows no quicker heartbeat
 _ENDINGS = ("Completed", "Failed", "Refused", "Crashed", "Cancelled")
@@ -26,7 +30,8 @@ _ENDINGS = ("Completed", "Failed", "Refused", "Crashed", "Cancelled")
 
 def deploy(workspace: Workspace) -> list[str]:
     """Returns the pools that a process worker can serve. One that exists keeps its type."""
-    settings, template = workspace.params.workers, ProcessWorker.get_default_base_job_template()
+    settings = workspace.params.workers
+    template = ProcessWorker.get_default_base_job_template()
     cpu, gpu = settings.cpu_pool, settings.gpu_pool
     with get_client(sync_client=True) as client:
         types = {pool.name: pool.type for pool in client.read_work_pools()}
@@ -35,30 +40,27 @@ def deploy(workspace: Workspace) -> list[str]:
                 WorkPoolCreate(name=pool, type="process", base_job_template=template)
             )
         _notice_lost_runs(client)
-
-    def publish(flow: Flow, name: str, cron: str | None = None, **parameters: Any) -> None:
-        is_training = flow is train_candidate  # it may run where the workspace is not
-        place = {} if is_training else {"working_dir": str(workspace.root)}
-        deployment: Any = flow.to_deployment(
-            name,
-            work_pool_name=gpu if is_training else cpu,
-            parameters={"workspace": str(workspace.root), **parameters},
-            job_variables={"env": {"PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(_HEARTBEAT)}} | place,
-            schedules=[Cron(cron)] if cron else [],
-            tags=[_TAG],
-            entrypoint_type=EntrypointType.MODULE_PATH,
-        )
-        deployment.apply()
-
-    publish(train, "train-cafod", candidates=["cafod"])
-    publish(train, "train-yolo", candidates=["yolo"])
-    publish(train, "train-all")
-    publish(retrain, "retrain", settings.schedule)
-    publish(study, "study")
-    publish(rollout, "rollout")
-    publish(train_candidate, "gpu")
-    publish(commission_camera, "commission-camera")
+    for deployment in (*FOR_USERS, TRAINING):
+        _publish(deployment, workspace)
     return [pool for pool in (cpu, gpu) if types.get(pool, "process") == "process"]
+
+
+def _publish(deployment: Deployment, workspace: Workspace) -> None:
+    settings = workspace.params.workers
+    job: dict[str, Any] = {"env": {"PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(_HEARTBEAT)}}
+    if deployment is not TRAINING:  # that one may run where the workspace is not
+        job["working_dir"] = str(workspace.root)
+    cron = settings.schedule if deployment is RETRAIN else None
+    published: Any = _FLOWS[deployment.flow].to_deployment(
+        deployment.name,
+        work_pool_name=settings.gpu_pool if deployment is TRAINING else settings.cpu_pool,
+        parameters={"workspace": str(workspace.root), **deployment.parameters},
+        job_variables=job,
+        schedules=[Cron(cron)] if cron else [],
+        tags=[_TAG],
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+    published.apply()
 
 
 def _notice_lost_runs(client: SyncPrefectClient) -> None:

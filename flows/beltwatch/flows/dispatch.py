@@ -10,11 +10,12 @@ import httpx
 from prefect import get_client, get_run_logger
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import LogFilter, LogFilterFlowRunId
-from prefect.client.schemas.objects import WorkerStatus
 from prefect.deployments import run_deployment
 from prefect.states import Cancelled, Cancelling
 
 from beltwatch.common.errors import UserError
+from beltwatch.flows.names import TRAINING
+from beltwatch.processes.prefect_server import has_worker
 
 _TRIES = 3
 # Seconds of waiting for a pool's first worker, for a lost one, and for the server.
@@ -34,7 +35,7 @@ class _Training:
 def train_side_by_side(names: list[str], parameters: dict[str, Any]) -> None:
     def submit(name: str) -> Any:
         given = parameters | {"candidate": name}
-        return run_deployment("train-candidate/gpu", parameters=given, timeout=0)
+        return run_deployment(TRAINING.full_name, parameters=given, timeout=0)
 
     trainings = [_Training(name, submit(name)) for name in names]
     with get_client(sync_client=True) as client:
@@ -73,11 +74,6 @@ def _follow(
                 f"No worker of the {pool.name} pool is alive to train {names}. Start one with "
                 "`beltwatch up` or `beltwatch worker`, and run this again to resume."
             )
-
-
-def has_worker(client: SyncPrefectClient, pool: str) -> bool:
-    workers = client.read_workers_for_work_pool(pool)
-    return any(worker.status == WorkerStatus.ONLINE for worker in workers)
 
 
 def _check_on(

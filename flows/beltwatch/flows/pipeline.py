@@ -13,11 +13,11 @@ from prefect.states import Completed, Failed, State
 from beltwatch.common.errors import UserError
 from beltwatch.common.files import read_json
 from beltwatch.config.workspace import Workspace
-from beltwatch.flows import clones
-from beltwatch.flows.programs import run
-from beltwatch.flows.stages.check import cameras_hash
 from beltwatch.flows.tasks import DVC, repro, run_command
 from beltwatch.flows.training import train_on_workers
+from beltwatch.processes import clones
+from beltwatch.processes.programs import run
+from beltwatch.stages.check import cameras_hash
 
 
 @contextmanager
@@ -90,7 +90,7 @@ def study(
     workspace: str, name: str, only: list[str] | None = None, changes: list[str] | None = None
 ) -> State:
     """One of the papers' studies. `only` and `changes` are the command's --only and --set."""
-    from beltwatch.flows.study import prepare_study
+    from beltwatch.stages.graph.study import prepare_study
 
     with _at(Workspace(Path(workspace)), None) as (home, remote):
         space = prepare_study(home, name, only or [], changes or [])

@@ -5,22 +5,14 @@ from typing import Any
 
 from prefect.plugins import register_hook
 
+from beltwatch.flows.names import FOR_USERS
+
 PREFECT_PLUGIN_API_REQUIRES = ">=0.1,<1"
-DEPLOYMENTS = {
-    "train-cafod": "train",
-    "train-yolo": "train",
-    "train-all": "train",
-    "retrain": "retrain",
-    "rollout": "rollout",
-    "study": "study",
-    "commission-camera": "commission",
-}  # deployment -> flow
 
 
 @register_hook
 def setup_environment(*, ctx: Any) -> None:
     words = sys.argv
     if "run" in words and {"deployment", "deployments"} & set(words[: words.index("run")]):
-        words[:] = [
-            f"{DEPLOYMENTS[word]}/{word}" if word in DEPLOYMENTS else word for word in words
-        ]
+        full_names = {deployment.name: deployment.full_name for deployment in FOR_USERS}
+        words[:] = [full_names.get(word, word) for word in words]

@@ -12,7 +12,7 @@ from prefect import get_run_logger, task
 from prefect.states import State
 
 from beltwatch.common.errors import ERROR_PREFIX, UserError
-from beltwatch.flows.programs import OWNER, environment
+from beltwatch.processes.programs import OWNER, environment
 
 DVC = ["dvc", "--wait-for-lock"]
 # The S3 client's own patience with a dead server runs to many minutes.

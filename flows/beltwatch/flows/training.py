@@ -9,11 +9,11 @@ from pydantic import BaseModel
 
 from beltwatch.common.errors import UserError, without_passwords
 from beltwatch.config.workspace import Workspace
-from beltwatch.flows import clones
 from beltwatch.flows.dispatch import train_side_by_side
-from beltwatch.flows.programs import RESTORE_ONLY, run
-from beltwatch.flows.stages.check import code_hash
 from beltwatch.flows.tasks import DVC, repro, run_command
+from beltwatch.processes import clones
+from beltwatch.processes.programs import RESTORE_ONLY, run
+from beltwatch.stages.check import code_hash
 
 _REPRO_OR_PULL = [*DVC, "repro", "--pull", "--single-item"]
 

@@ -10,9 +10,9 @@ from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.alarms import score_clips
 from beltwatch.evaluation.predictions import sample_sheet
 from beltwatch.evaluation.scores import Scores, score_bundle
-from beltwatch.flows.stages.prepare import read_set
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.images import write_image
+from beltwatch.stages.prepare import read_set
 
 
 def score_for_gate(workspace: Workspace, detector: Detector, frames: FrameSet) -> Scores:
@@ -40,7 +40,7 @@ def evaluate(workspace: Workspace, name: str) -> None:
 def leave_out(workspace: Workspace, name: str) -> None:
     scores = {}
     if workspace.params.proof.leave_one_camera_out:
-        from beltwatch.flows.stages.train import left_out_scores  # imports torch
+        from beltwatch.stages.train import left_out_scores  # imports torch
 
         scores = left_out_scores(workspace, name)
     write_json(workspace.work(name).folds, scores, indent=None)

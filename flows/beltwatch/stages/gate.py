@@ -15,16 +15,6 @@ from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.gate import Evidence, beats_champion, judge
 from beltwatch.evaluation.report import Outcome
 from beltwatch.evaluation.scores import Scores
-from beltwatch.flows.stages.check import cameras_hash, clips_hash, code_hash
-from beltwatch.flows.stages.evaluate import score_for_gate
-from beltwatch.flows.stages.prepare import read_set
-from beltwatch.flows.stages.publish import (
-    imported_entries,
-    log_entry,
-    read_entry,
-    test_data_hash,
-    write_report,
-)
 from beltwatch.inference.bundle import (
     MANIFEST_FILE,
     Verdict,
@@ -40,6 +30,16 @@ from beltwatch.reporting.tables import (
     class_table,
     cost_table,
     error_table,
+)
+from beltwatch.stages.check import cameras_hash, clips_hash, code_hash
+from beltwatch.stages.evaluate import score_for_gate
+from beltwatch.stages.prepare import read_set
+from beltwatch.stages.publish import (
+    imported_entries,
+    log_entry,
+    read_entry,
+    test_data_hash,
+    write_report,
 )
 from beltwatch.tracking import registry
 from beltwatch.tracking.runs import Runs

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from beltwatch.common.errors import UserError, without_passwords
 from beltwatch.config.workspace import Workspace
-from beltwatch.flows.programs import GIT_AUTHOR, run
+from beltwatch.processes.programs import GIT_AUTHOR, run
 
 WORKER_FOLDER = "BELTWATCH_WORKER_FOLDER"
 _REFS = "refs/beltwatch"  # outside the branches, so that nobody's history changes

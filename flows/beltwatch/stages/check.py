@@ -18,11 +18,11 @@ _EXPORT = [
     "detectors.quantise",
     "evaluation.thresholds",
 ]
-_GATE = [f"flows.stages.{name}" for name in ("gate", "publish", "tabulate")]
+_GATE = [f"stages.{name}" for name in ("gate", "publish", "tabulate")]
 # Narrow, so that a change to a report or the service retrains nothing.
 _CODE = {
-    "ingest": ["data.ingest", "data.frames", "data.splits", "flows.stages.prepare"],
-    "augment": [*_PICTURES, "flows.stages.prepare"],
+    "ingest": ["data.ingest", "data.frames", "data.splits", "stages.prepare"],
+    "augment": [*_PICTURES, "stages.prepare"],
     "train-cafod": [*_PICTURES, "detectors.cafod", "detectors.job"],
     "train-yolo": [*_PICTURES, "detectors.yolo.network", "detectors.yolo.train", "detectors.job"],
     "train-light-yolo": [*_PICTURES, "detectors.yolo", "detectors.job"],
@@ -77,7 +77,7 @@ def cameras_hash(workspace: Workspace) -> str:
 def check(workspace: Workspace) -> None:
     """Runs on every `dvc repro`, so it imports nothing heavy unless something has changed."""
     folder = workspace.local / "code"
-    sources = {"config", "flows.stages.check"}.union(*_CODE.values())
+    sources = {"config", "stages.check"}.union(*_CODE.values())
     imported, clips = _files_hash(workspace.imported, "*.json"), clips_hash(workspace)
     stamp = _source_hash(sorted(sources)).encode() + workspace.params_file.read_bytes()
     stamp += f"{imported}{clips}".encode()

@@ -1,7 +1,6 @@
-"""`beltwatch study`: a small workspace in studies/NAME, run by the pipeline's own stages."""
+"""A study is a small workspace in studies/NAME, run by the pipeline's own stages."""
 
 import json
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,7 @@ from beltwatch.config.studies import STUDIES
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.splits import split_of
 from beltwatch.data.store import camera_names, read_camera
-from beltwatch.flows.programs import environment
-from beltwatch.flows.setup import TEMPLATE, ignore_outputs
+from beltwatch.stages.graph.files import GRAPH, ignore_outputs
 
 _TABULATE = {
     "cmd": "beltwatch stage tabulate",
@@ -25,15 +23,6 @@ _TABULATE = {
     "outs": [{f"reports/{n}": {"cache": False}} for n in ("report.md", "report.html", "plots")],
     "metrics": [{"reports/metrics.json": {"cache": False}}],
 }
-
-
-def study(name: str, only: list[str], changes: list[str]) -> None:
-    space = prepare_study(Workspace.find(), name, only, changes)
-    command = ["dvc", "--wait-for-lock", "repro"]
-    if subprocess.run(command, cwd=space.root, env=environment()).returncode:
-        raise UserError(f"The study stopped; the cause is above. Run it again to resume {name}.")
-    print("\n" + (space.reports / "report.md").read_text("utf-8"))
-    print(f"The full report: {space.reports / 'report.html'}")
 
 
 def prepare_study(
@@ -55,7 +44,7 @@ def prepare_study(
         content["data"] = {"train_cameras": _cameras_that_can_train(home)}
     check_params(content, "--set")
 
-    graph = _plain(TEMPLATE / "dvc.yaml")
+    graph = _plain(GRAPH)
     stages = graph["stages"]
     del stages["gate"], stages["package"]
     stages["ingest"]["deps"][-1] = "../../cameras"

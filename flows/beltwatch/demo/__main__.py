@@ -6,7 +6,7 @@ from pathlib import Path
 
 from beltwatch.common.errors import UserError
 from beltwatch.config.params import editing_params
-from beltwatch.flows.walkthrough import Walkthrough, post_image
+from beltwatch.demo.walkthrough import Walkthrough, post_image
 from beltwatch.simulate.cameras import POSES
 from beltwatch.simulate.site import site_file
 

@@ -28,8 +28,6 @@ from beltwatch.evaluation.predictions import predict
 from beltwatch.evaluation.records import Anatomy, Training
 from beltwatch.evaluation.scores import Group, score_bundle
 from beltwatch.evaluation.thresholds import pick_thresholds
-from beltwatch.flows.stages.check import code_hash
-from beltwatch.flows.stages.prepare import read_set
 from beltwatch.inference.bundle import (
     MANIFEST_FILE,
     MODEL_FILE,
@@ -41,6 +39,8 @@ from beltwatch.inference.bundle import (
 )
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.images import data_url
+from beltwatch.stages.check import code_hash
+from beltwatch.stages.prepare import read_set
 
 _MLFLOW_PAUSE_SECONDS = 300
 

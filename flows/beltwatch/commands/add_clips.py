@@ -10,9 +10,9 @@ from beltwatch.common.writing import whole_file
 from beltwatch.config.workspace import Workspace
 from beltwatch.data.known_clips import Passages, find_clips
 from beltwatch.data.store import camera_names, check_camera_name, read_camera
-from beltwatch.flows.programs import run
 from beltwatch.inference.belt import polygon_in, read_belt, write_belt
 from beltwatch.inference.bundle import BELT_FILE, checksum
+from beltwatch.processes.programs import run
 from beltwatch.vision.geometry import Size
 from beltwatch.vision.video import VideoFile
 

@@ -4,24 +4,24 @@ import os
 from importlib import import_module
 from inspect import signature
 
+from beltwatch.commands.declarations import STAGE_MODULES
 from beltwatch.common.errors import UserError
 from beltwatch.config.workspace import Workspace
-from beltwatch.flows.commands import STAGE_MODULES
-from beltwatch.flows.programs import RESTORE_ONLY
-from beltwatch.flows.stages.supervision import explained, supervise
+from beltwatch.processes.programs import RESTORE_ONLY
+from beltwatch.processes.supervision import explained, supervise
 
 
-def run_stage(name: str, candidates: list[str]) -> None:
+def stage(name: str, candidates: list[str]) -> None:
     workspace = Workspace.find()
     title = " ".join([name, *candidates])
     if name != "check":  # that one runs every time, and takes a moment
         supervise(title)
     if name == "train" and RESTORE_ONLY in os.environ:
         raise UserError(f"{title}: the worker's result is not in DVC's remote. Run it again.")
-    stage = getattr(import_module(f"beltwatch.flows.stages.{STAGE_MODULES[name]}"), name)
+    run = getattr(import_module(f"beltwatch.stages.{STAGE_MODULES[name]}"), name)
     try:
-        signature(stage).bind(workspace, *candidates)
+        signature(run).bind(workspace, *candidates)
     except TypeError as error:
         raise UserError(f"stage {name}: {error}. dvc.yaml shows how to call it.") from None
     with explained(title, workspace.root):
-        stage(workspace, *candidates)
+        run(workspace, *candidates)

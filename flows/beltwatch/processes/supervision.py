@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from beltwatch.common.errors import ERROR_PREFIX, UserError
-from beltwatch.flows.programs import OWNER
+from beltwatch.processes.programs import OWNER
 
 _KILLED = 128 + signal.SIGKILL
 _LEAST_FREE_BYTES = 20 * 10**6

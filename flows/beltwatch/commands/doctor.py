@@ -15,9 +15,10 @@ from beltwatch.config.workspace import Workspace
 from beltwatch.data.ingest import ingest
 from beltwatch.data.store import camera_names, read_camera
 from beltwatch.detectors.hardware import describe_device, describe_weights
-from beltwatch.flows.programs import environment, run
-from beltwatch.flows.services import Services, api_of, check_prefect
 from beltwatch.inference.detector import Detector
+from beltwatch.processes.prefect_server import api_of, check_prefect, has_worker
+from beltwatch.processes.programs import environment, run
+from beltwatch.processes.services import Services
 from beltwatch.tracking.store import connect, tracking_uri
 
 
@@ -129,8 +130,6 @@ def _prefect(workspace: Workspace) -> str:
     from prefect.client.orchestration import SyncPrefectClient
     from prefect.exceptions import ObjectNotFound
     from prefect.settings import get_current_settings
-
-    from beltwatch.flows.dispatch import has_worker
 
     login = get_current_settings().api.auth_string
     secret = login.get_secret_value() if login else None

@@ -30,8 +30,10 @@ def encoding(name: str) -> str:
 
 
 def register(commands: Any) -> None:
-    def declare(name: str, function: str, text: str) -> Any:
-        return command(commands, name, f"beltwatch.flows.{function}", text)
+    def declare(name: str, text: str, module: str = "") -> Any:
+        """Its module holds a function of the same name."""
+        module = module or name.replace("-", "_")
+        return command(commands, name, f"beltwatch.commands.{module}:{module}", text)
 
     def add_path(argument: Any) -> None:
         argument("path", type=Path, metavar="PATH", help="a folder, zip, video or label file")
@@ -48,40 +50,40 @@ def register(commands: Any) -> None:
     def add_template(argument: Any) -> None:
         argument("--template", choices=TEMPLATES, default=TEMPLATES[0], help="the job to do")
 
-    argument = declare("init", "setup:init", "make a workspace")
+    argument = declare("init", "make a workspace")
     argument("folder", type=Path, metavar="DIR")
     add_template(argument)
 
-    declare("upgrade", "setup:upgrade", "give this workspace the installed release's dvc.yaml")
+    declare("upgrade", "give this workspace the installed release's dvc.yaml")
 
-    argument = declare("add", "setup:add", "put a camera's frames and labels under DVC")
+    argument = declare("add", "put a camera's frames and labels under DVC")
     argument("camera", metavar="CAMERA")
     add_path(argument)
     argument("--empty", action="store_true", help="frames without labels show a clear belt")
 
-    argument = declare("add-clips", "add_clips:add_clips", "add video for the gate to replay")
+    argument = declare("add-clips", "add video for the gate to replay")
     argument("camera", metavar="CAMERA")
     argument("path", type=Path, metavar="PATH", help="videos, each with a .json of its objects")
     add_belt(argument)
 
-    argument = declare("inspect", "look:inspect", "show what the readers see")
+    argument = declare("inspect", "show what the readers see")
     add_path(argument)
     add_json(argument)
     argument("--sheet", dest="picture", type=Path, metavar="FILE", help="for the contact sheet")
 
-    argument = declare("score", "look:score", "score a bundle on labelled frames")
+    argument = declare("score", "score a bundle on labelled frames")
     add_model(argument)
     add_path(argument)
     add_json(argument)
 
-    add_json(declare("models", "look:models", "list the trainable models"))
+    add_json(declare("models", "list the trainable models"))
 
-    argument = declare("simulate", "look:simulate", "write simulated cameras")
+    argument = declare("simulate", "write simulated cameras")
     argument("folder", type=Path, metavar="DIR")
     add_template(argument)
     argument("--frames", type=bounded(int, 12, 100_000), default=400, help="of the first camera")
 
-    argument = declare("study", "study:study", "run one of the papers' studies on your cameras")
+    argument = declare("study", "run one of the papers' studies on your cameras")
     argument("name", choices=STUDIES)
     argument("--only", nargs="+", default=[], metavar="ROW", help="run just these rows")
     argument(
@@ -94,19 +96,19 @@ def register(commands: Any) -> None:
     )
 
     text = "add another tool's COCO predictions to the comparison"
-    argument = declare("import", "importing:import_predictions", text)
+    argument = declare("import", text, "import_predictions")
     argument("name", metavar="NAME", help="what the tables call it")
     argument("results", type=Path, metavar="RESULTS", help="the COCO results file")
     argument("annotations", type=Path, metavar="COCO", help="whose ids it uses, beside its images")
     argument("--trained-on", nargs="+", default=[], metavar="CAMERA", help="default: as our models")
 
-    argument = declare("up", "services:up", "start Prefect, its workers and the MLflow UI")
+    argument = declare("up", "start Prefect, its workers and the MLflow UI")
     argument("--no-gpu-pool", action="store_true", help="leave training to other machines")
-    argument = declare("worker", "services:worker", "train for a workspace on another machine")
+    argument = declare("worker", "train for a workspace on another machine")
     argument("prefect_url", metavar="URL", help="the Prefect server's")
     argument("--pool", default="gpu", help="default: %(default)s")
-    declare("down", "services:down", "stop what `up` started")
+    declare("down", "stop what `up` started")
 
-    argument = declare("stage", "stages.run:run_stage", "run one stage of dvc.yaml, without DVC")
+    argument = declare("stage", "run one stage of dvc.yaml, without DVC")
     argument("name", choices=STAGE_MODULES)
     argument("candidates", nargs="*")

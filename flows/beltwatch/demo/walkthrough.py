@@ -1,19 +1,18 @@
 """Runs a user's commands in a workspace, aloud. The demo and the benchmark are made of these."""
 
 import contextlib
-import json
 import shlex
 import shutil
 import subprocess
-import time
-import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import httpx
+
 from beltwatch.common.errors import UserError
-from beltwatch.flows.programs import environment, run
-from beltwatch.flows.services import free_port, open_direct
+from beltwatch.processes.loopback import free_port, wait_until_ready
+from beltwatch.processes.programs import environment, run
 
 
 class Walkthrough:
@@ -56,16 +55,6 @@ class Walkthrough:
             server.wait()
 
 
-def wait_until_ready(server: subprocess.Popen, url: str) -> None:
-    deadline = time.monotonic() + 120
-    while server.poll() is None and time.monotonic() < deadline:
-        with contextlib.suppress(OSError), open_direct(f"{url}/readyz", timeout=5):
-            return
-        time.sleep(0.2)
-    raise UserError(f"The service at {url} did not start.")
-
-
 def post_image(url: str, image: Path) -> dict[str, Any]:
-    request = urllib.request.Request(f"{url}/detect", image.read_bytes())
-    with open_direct(request, timeout=60) as answer:
-        return json.load(answer)
+    answer = httpx.post(f"{url}/detect", content=image.read_bytes(), timeout=60, trust_env=False)
+    return answer.raise_for_status().json()

@@ -3,10 +3,10 @@
 from beltwatch.common.errors import UserError
 from beltwatch.config.studies import STUDIES
 from beltwatch.config.workspace import Workspace
-from beltwatch.flows.stages.prepare import read_set
-from beltwatch.flows.stages.publish import imported_entries, log_entry, read_entry, write_report
 from beltwatch.reporting.page import Report
 from beltwatch.reporting.studies import study_tables
+from beltwatch.stages.prepare import read_set
+from beltwatch.stages.publish import imported_entries, log_entry, read_entry, write_report
 from beltwatch.tracking.runs import Runs
 
 

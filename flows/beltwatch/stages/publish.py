@@ -8,12 +8,12 @@ from beltwatch.evaluation.imported import read_imported, score_imported
 from beltwatch.evaluation.records import Anatomy, Training
 from beltwatch.evaluation.report import metrics
 from beltwatch.evaluation.scores import Group, Scores
-from beltwatch.flows.stages.prepare import read_set
 from beltwatch.inference.bundle import checksum, read_manifest
 from beltwatch.reporting.entry import Entries, Entry
 from beltwatch.reporting.page import Report, render_page
 from beltwatch.reporting.plots import write_plots
 from beltwatch.reporting.table import as_text
+from beltwatch.stages.prepare import read_set
 from beltwatch.tracking.runs import Runs
 
 

@@ -1,0 +1,1 @@
+"""The workspace's commands, one module each, and the templates."""

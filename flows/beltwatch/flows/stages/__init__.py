@@ -1,1 +1,0 @@
-"""The stages of dvc.yaml. Each is a plain function of the workspace."""

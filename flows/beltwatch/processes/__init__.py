@@ -1,0 +1,1 @@
+"""Starts and supervises servers, workers and stages."""
