@@ -15,7 +15,7 @@ from beltwatch.commission.fit import commission
 from beltwatch.config.params import editing_params
 from beltwatch.data.scan import scan
 from beltwatch.demo.walkthrough import Walkthrough
-from beltwatch.evaluation.loose import score_source
+from beltwatch.evaluation.folder_scores import score_source
 from beltwatch.inference.belt import read_belt
 from beltwatch.inference.bundle import BACKGROUND_FILE, read_manifest, write_manifest
 

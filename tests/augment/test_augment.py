@@ -11,7 +11,7 @@ from beltwatch.augment.paste import paste
 from beltwatch.augment.plan import make_plan
 from beltwatch.augment.samples import Samples
 from beltwatch.config.schema import Augment, Mvda
-from beltwatch.data.frames import Box, Frame, FrameSet
+from beltwatch.data.frames import Box, FrameSet, StoredFrame
 from beltwatch.inference.images import write_image
 from beltwatch.vision.geometry import box_ious, polygon_mask, warp_points
 from beltwatch.vision.view import View
@@ -45,7 +45,7 @@ def marked(tmp_path_factory):
     cv2.circle(frame, (320, 200), 40, (0, 0, 255), -1)
     write_image(root / "one" / "a.png", frame)
     boxes = (Box("disc", (280, 160, 361, 241)),)
-    frames = [Frame("one", "a", "", 0, (640, 480), boxes, "a.png", 0, -1)]
+    frames = [StoredFrame("one", "a", "", 0, (640, 480), boxes, "a.png", 0, -1)]
     return FrameSet(["disc"], frames, {"one": (BELT / (640, 480)).tolist()}), root
 
 

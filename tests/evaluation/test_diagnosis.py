@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from beltwatch.config.studies import STUDIES
-from beltwatch.data.frames import Box, Frame, FrameSet
+from beltwatch.data.frames import Box, FrameSet, StoredFrame
 from beltwatch.detectors.heat import grad_cam
 from beltwatch.evaluation.gate import Evidence
 from beltwatch.evaluation.scores import score
@@ -22,7 +22,7 @@ LEFT_HALF = [(0, 0), (0.6, 0), (0.6, 1), (0, 1)]
 def scored(*cases):
     """Each case is a frame: the class of its one object, and what was found."""
     frames = [
-        Frame("a", "", "clip", order, (100, 100), (Box(label, OBJECT),), "", 0, 0)
+        StoredFrame("a", "", "clip", order, (100, 100), (Box(label, OBJECT),), "", 0, 0)
         for order, (label, _) in enumerate(cases)
     ]
     frame_set = FrameSet(["bar", "wood"], frames, {"a": LEFT_HALF})
@@ -77,7 +77,7 @@ def test_a_frame_full_of_lumps_loses_none():
     boxes = np.hstack([corners, corners + 8])
     guesses = np.repeat(boxes, 20, axis=0)
     xyxy, scores, _ = merge_guesses(guesses, np.linspace(1, 0.6, 4000)[:, None], np.array([0.5]))
-    frame = Frame("a", "", "", 0, (200, 100), tuple(Box("coal", b) for b in boxes), "", 0, 0)
+    frame = StoredFrame("a", "", "", 0, (200, 100), tuple(Box("coal", b) for b in boxes), "", 0, 0)
     found = [Detections(xyxy, scores, ["coal"] * len(xyxy))]
     figures = (
         score(FrameSet(["coal"], [frame]), found, {"coal": 0.5}, [], 1).groups["pooled"].overall

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from beltwatch.config.schema import Gate
-from beltwatch.data.frames import Box, Frame, FrameSet
+from beltwatch.data.frames import Box, FrameSet, StoredFrame
 from beltwatch.evaluation import report
 from beltwatch.evaluation.bootstrap import resampling_units, weighted_average_precision
 from beltwatch.evaluation.gate import Evidence, beats_champion, judge
@@ -20,7 +20,7 @@ HIT, MISS = (10, 10, 50, 50), (60, 60, 90, 90)
 
 def frame(camera, order, *labels):
     boxes = tuple(Box(label, HIT) for label in labels)
-    return Frame(camera, "", "clip", order, (100, 100), boxes, "", 0, 0)
+    return StoredFrame(camera, "", "clip", order, (100, 100), boxes, "", 0, 0)
 
 
 def found(*guesses):

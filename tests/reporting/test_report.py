@@ -8,7 +8,7 @@ import pytest
 
 from beltwatch.config.params import load_params
 from beltwatch.config.schema import Cafod
-from beltwatch.data.frames import Box, Frame, FrameSet
+from beltwatch.data.frames import Box, FrameSet, StoredFrame
 from beltwatch.evaluation.gate import Evidence
 from beltwatch.evaluation.scores import score
 from beltwatch.inference.images import write_image
@@ -44,7 +44,7 @@ def test_the_report_explains_each_model(trained, page, tmp_path):
 def test_names_stay_text_on_the_page(page, tmp_path):
     odd = '"><img src=x onerror=alert(1)>'
     write_image(tmp_path / "a" / "frame.jpg", picture(0))
-    frame = Frame("a", odd, odd, 0, (160, 120), (Box(odd, OBJECT),), "frame.jpg", 0, -1)
+    frame = StoredFrame("a", odd, odd, 0, (160, 120), (Box(odd, OBJECT),), "frame.jpg", 0, -1)
     frames = FrameSet([odd], [frame])
     entries = {"m": Entry(Evidence(score(frames, [detections((odd, FAR, 1))], {odd: 0.5}, [], 1)))}
     report = Report("title", None, [class_table(entries)], entries, [odd])

@@ -31,7 +31,7 @@ class Params(Section):
     gate: schema.Gate
     tracking: schema.Tracking
     split: schema.Split = field(default_factory=schema.Split)
-    output: schema.Output = field(default_factory=schema.Output)
+    output: schema.Measuring = field(default_factory=schema.Measuring)
     workers: schema.Workers = field(default_factory=schema.Workers)
     format_version: Literal[1] = 1
 

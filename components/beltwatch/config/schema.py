@@ -114,7 +114,7 @@ Candidate = Cafod | Yolo | LightYolo
 
 
 @dataclass(frozen=True)
-class Output(Section):
+class Measuring(Section):
     measure: bool = False
 
 

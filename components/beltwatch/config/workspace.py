@@ -28,7 +28,7 @@ class Work:
     scores = property(lambda self: self.folder / "scores.json")
     detections = property(lambda self: self.folder / "detections.jpg")
     folds = property(lambda self: self.folder / "folds.json")
-    anatomy = property(lambda self: self.folder / "anatomy.json")
+    network_summary = property(lambda self: self.folder / "anatomy.json")
 
 
 def _is_workspace(folder: Path) -> bool:

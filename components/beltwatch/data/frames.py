@@ -33,7 +33,7 @@ def respelled(boxes: Iterable[Box], spellings: dict[str, str]) -> list[Box]:
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class StoredFrame:
     """`boxes` is None for an unlabelled frame, and empty for a belt known to be clear."""
 
     camera: str
@@ -64,7 +64,7 @@ class Frame:
 class Record:
     """A stored frame, with what splitting needs to know of it."""
 
-    frame: Frame
+    frame: StoredFrame
     sha256: str
     thumbnail: str  # grey pixels, in hexadecimal
     model_labelled: bool = False
@@ -77,17 +77,17 @@ class FrameSet:
     """Labelled frames, with the classes and the cameras' belt polygons (0..1) that they need."""
 
     classes: list[str]
-    frames: list[Frame]
+    frames: list[StoredFrame]
     belts: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
 
     @property
     def cameras(self) -> list[str]:
         return sorted({frame.camera for frame in self.frames})
 
-    def polygon(self, frame: Frame) -> np.ndarray:
+    def polygon(self, frame: StoredFrame) -> np.ndarray:
         return np.array(self.belts.get(frame.camera, UNIT_SQUARE)) * frame.size
 
-    def class_ids(self, frame: Frame) -> np.ndarray:
+    def class_ids(self, frame: StoredFrame) -> np.ndarray:
         return np.array([self.classes.index(box.label) for box in frame.boxes or ()], dtype=int)
 
     def of_cameras(self, cameras: list[str]) -> "FrameSet":

@@ -7,10 +7,10 @@ from beltwatch.common.errors import UserError
 from beltwatch.common.names import unknown_name
 from beltwatch.data.frames import (
     SPLITS,
-    Frame,
     FrameSet,
     Record,
     SplitName,
+    StoredFrame,
     respelled,
     usual_spellings,
 )
@@ -30,7 +30,7 @@ def ingest(cameras_folder: Path, train_cameras: list[str]) -> dict[SplitName, Fr
         if name not in cameras:
             raise UserError(f"params.yaml, data.train_cameras: {unknown_name(name, cameras)}")
 
-    frames: dict[SplitName, list[Frame]] = {split: [] for split in SPLITS}
+    frames: dict[SplitName, list[StoredFrame]] = {split: [] for split in SPLITS}
     belts = {}
     for name, camera in cameras.items():
         labelled = [record for record in camera.records if record.frame.boxes is not None]

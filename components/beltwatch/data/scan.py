@@ -15,7 +15,7 @@ from beltwatch.data.readers.label_studio import is_task, read_task
 from beltwatch.data.readers.labelme import read_labelme
 from beltwatch.data.readers.names import split_named
 from beltwatch.data.readers.source import Source
-from beltwatch.data.readers.table import read_table
+from beltwatch.data.readers.spreadsheet import read_spreadsheet
 from beltwatch.data.readers.voc import read_xml
 from beltwatch.data.readers.yolo import NAME_LISTS, YoloFiles
 from beltwatch.data.video import add_video, numbers_labelled
@@ -123,7 +123,7 @@ def _read_labels(source: Source, names: list[str]) -> None:
             elif suffix == "xml":
                 read_xml(source, name)
             elif suffix != "txt":
-                read_table(source, name)
+                read_spreadsheet(source, name)
             elif split_named(stem):
                 split_lists += [name] * ("ImageSets/" not in name or "ImageSets/Main/" in name)
             elif "ImageSets/" not in name:

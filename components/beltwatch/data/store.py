@@ -18,7 +18,7 @@ from beltwatch.config.schema import Split
 from beltwatch.data.classes import classes_in, compare_classes, parse_renames, rename
 from beltwatch.data.clips import clips_and_orders
 from beltwatch.data.fingerprints import Fingerprint, fingerprints, stamp
-from beltwatch.data.frames import Frame, Record, respelled
+from beltwatch.data.frames import Record, StoredFrame, respelled
 from beltwatch.data.readers.source import Source, SourceFrame
 from beltwatch.data.scan import raise_problems
 from beltwatch.data.splits import assign_splits
@@ -30,7 +30,7 @@ _FRAMES_PER_PACK = 2000
 
 
 @dataclass
-class Camera:
+class StoredCamera:
     records: list[Record] = field(default_factory=list)
     belt: Belt | None = None
     renames: dict[str, str] = field(default_factory=dict)  # by the files' `class_key`
@@ -41,10 +41,10 @@ class Camera:
         return {box.label for record in self.records for box in record.frame.boxes or ()}
 
 
-def read_camera(folder: Path) -> Camera:
+def read_camera(folder: Path) -> StoredCamera:
     if not (folder / CAMERA_FILE).exists():
         raise UserError(f"{folder}: its frames are not here. Run `dvc checkout` or `dvc pull`.")
-    return read_versioned(Camera, folder / CAMERA_FILE, FORMAT_VERSION)
+    return read_versioned(StoredCamera, folder / CAMERA_FILE, FORMAT_VERSION)
 
 
 def camera_names(cameras: Path) -> list[str]:
@@ -64,7 +64,7 @@ def add_frames(
     shares: Split,
     renames: Sequence[str] = (),
     memo: Path | None = None,
-) -> Camera:
+) -> StoredCamera:
     """Add new frames, and new labels for known ones. Nothing stored is removed or moved.
 
     `memo` remembers the checksums of the user's files, so that unchanged ones are not read again.
@@ -72,7 +72,7 @@ def add_frames(
     check_camera_name(name)
     folder = cameras / name
     known = (folder / CAMERA_FILE).exists() or name in camera_names(cameras)
-    camera = read_camera(folder) if known else Camera()
+    camera = read_camera(folder) if known else StoredCamera()
     camera.belt = belt or camera.belt
     sizes = {frame.size for frame in source.frames} | {r.frame.size for r in camera.records}
     for size in sizes:
@@ -107,7 +107,7 @@ def add_frames(
 
 
 def _agree_on_classes(
-    cameras: Path, name: str, camera: Camera, source: Source, texts: Sequence[str]
+    cameras: Path, name: str, camera: StoredCamera, source: Source, texts: Sequence[str]
 ) -> None:
     """Renaming is remembered, and reaches the frames that came before it."""
     stored = camera.classes
@@ -126,7 +126,7 @@ def _agree_on_classes(
         source.notes += filter(None, [compare_classes(own, set().union(*others))])
 
 
-def _fingerprints(source: Source, camera: Camera, memo: Path | None) -> list[Fingerprint]:
+def _fingerprints(source: Source, camera: StoredCamera, memo: Path | None) -> list[Fingerprint]:
     seen = load_json(memo) if memo and memo.exists() else {}
     stored = {
         record.sha256: Fingerprint(record.sha256, record.thumbnail) for record in camera.records
@@ -168,7 +168,7 @@ def _pack(folder: Path, frames: list[tuple[SourceFrame, Fingerprint]]) -> list[R
             for found, each in batch:
                 data, (clip, order) = found.path.read_bytes(), next(places)
                 pack.writestr(zipfile.ZipInfo(found.name), data)
-                frame = Frame(
+                frame = StoredFrame(
                     camera=folder.name,
                     name=found.name.rpartition("/")[2],
                     clip=clip,

@@ -4,14 +4,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from beltwatch.data.frames import Frame
+from beltwatch.data.frames import StoredFrame
 from beltwatch.evaluation.matches import Ranking, precision_curve
 
 RESAMPLES = 400
 _FEWEST_UNITS = 20
 
 
-def resampling_units(frames: list[Frame]) -> np.ndarray:
+def resampling_units(frames: list[StoredFrame]) -> np.ndarray:
     """Each frame's unit: its clip, or with few clips, its stretch of a clip."""
     clips = defaultdict(list)
     for index, frame in enumerate(frames):

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 from beltwatch.common.errors import UserError, list_of
 from beltwatch.common.files import load_json, read_versioned, validate
 from beltwatch.data.fingerprints import fingerprints
-from beltwatch.data.frames import Frame, FrameSet
+from beltwatch.data.frames import FrameSet, StoredFrame
 from beltwatch.data.readers.coco import Coco, Id
 from beltwatch.data.readers.source import Source
 from beltwatch.evaluation.matches import Matches
@@ -96,7 +96,7 @@ def score_imported(
 
 
 def _covered(imported: Imported, frames: FrameSet, root: Path) -> tuple[FrameSet, list[Detections]]:
-    def guesses_for(frame: Frame) -> list[Guess] | None:
+    def guesses_for(frame: StoredFrame) -> list[Guess] | None:
         return imported.frames.get(hashlib.sha256(frame.read_bytes(root)).hexdigest())
 
     pairs = [(frame.camera, guesses_for(frame)) for frame in frames.frames]

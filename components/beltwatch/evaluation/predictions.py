@@ -7,7 +7,7 @@ import numpy as np
 
 from beltwatch.common.parallel import in_parallel
 from beltwatch.common.sampling import spread
-from beltwatch.data.frames import Frame, FrameSet
+from beltwatch.data.frames import FrameSet, StoredFrame
 from beltwatch.inference.belt import Belt
 from beltwatch.inference.detections import Detections, draw_detections
 from beltwatch.inference.detector import Detector
@@ -17,7 +17,7 @@ LOWEST_SCORE = 0.005  # average precision needs the tail of the ranking too
 
 
 def _detect(
-    detector: Detector, frames: FrameSet, frame: Frame, root: Path, min_score: float | None
+    detector: Detector, frames: FrameSet, frame: StoredFrame, root: Path, min_score: float | None
 ) -> Detections:
     belt = Belt.of(frames.polygon(frame), frame.size) if frame.camera in frames.belts else None
     data, name = frame.read_bytes(root), f"{frame.camera}/{frame.name}"

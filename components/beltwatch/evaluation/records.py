@@ -19,7 +19,9 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Anatomy:
+class NetworkSummary:
+    """What work/NAME/anatomy.json holds."""
+
     model_id: str
     parameters: int
     gflops: float

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from beltwatch.evaluation.gate import Evidence
-from beltwatch.evaluation.records import Anatomy, Training
+from beltwatch.evaluation.records import NetworkSummary, Training
 from beltwatch.evaluation.scores import Group
 
 
@@ -13,7 +13,7 @@ class Entry:
 
     evidence: Evidence
     training: Training | None = None
-    anatomy: Anatomy | None = None
+    network: NetworkSummary | None = None
 
     @property
     def pooled(self) -> Group:

@@ -9,11 +9,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.diagnosis import Mistake
-from beltwatch.evaluation.report import Outcome
+from beltwatch.evaluation.outcome import Outcome
 from beltwatch.evaluation.tide import ERRORS
 from beltwatch.inference.images import data_url
 from beltwatch.reporting.entry import Entries
-from beltwatch.reporting.table import Table
+from beltwatch.reporting.formatting import Table
 from beltwatch.reporting.tables import ERROR_NAMES
 from beltwatch.vision.geometry import scaling, translation, warp_boxes, warp_image
 

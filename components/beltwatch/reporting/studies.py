@@ -5,7 +5,7 @@ from collections.abc import Callable
 from beltwatch.config.studies import CAFOD_MODULES
 from beltwatch.evaluation.scores import Group
 from beltwatch.reporting.entry import Entries, Entry
-from beltwatch.reporting.table import Table, number, percent
+from beltwatch.reporting.formatting import Table, number, percent
 from beltwatch.reporting.tables import SIZE_HEADER, cost_table, error_table, size_cells
 
 Columns = Callable[[Entry], dict[str, str]]  # a row's cells, by heading
@@ -69,7 +69,7 @@ def _at_thresholds(entry: Entry) -> dict[str, str]:
 
 
 def _size(entry: Entry) -> dict[str, str]:
-    return dict(zip(SIZE_HEADER, size_cells(entry.anatomy), strict=True))
+    return dict(zip(SIZE_HEADER, size_cells(entry.network), strict=True))
 
 
 def study_tables(study: str, entries: Entries) -> list[Table]:

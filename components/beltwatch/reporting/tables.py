@@ -2,11 +2,11 @@
 
 import dataclasses
 
-from beltwatch.evaluation.records import Anatomy
+from beltwatch.evaluation.records import NetworkSummary
 from beltwatch.evaluation.scores import Figures
 from beltwatch.evaluation.tide import ERRORS
 from beltwatch.reporting.entry import Entries
-from beltwatch.reporting.table import Table, number, percent
+from beltwatch.reporting.formatting import Table, number, percent
 
 _FIGURES = ["mAP50", "mAP50-95", "precision", "recall", "F1"]
 SIZE_HEADER = ["parameters, M", "GFLOPs", "size, MB"]
@@ -76,12 +76,12 @@ def alarm_table(entries: Entries) -> Table:
 def cost_table(entries: Entries) -> Table:
     rows = []
     for model, entry in entries.items():
-        anatomy, training, scores = entry.anatomy, entry.training, entry.evidence.scores
+        network, training, scores = entry.network, entry.training, entry.evidence.scores
         if scores.latency_ms is not None:
             rows.append(
                 [
                     model,
-                    *size_cells(anatomy),
+                    *size_cells(network),
                     number(scores.latency_ms, 1),
                     number(scores.memory_mb, 0),
                     number(training.seconds or None, 0) if training else "-",
@@ -94,11 +94,11 @@ def cost_table(entries: Entries) -> Table:
     return Table("Cost", [*header, "trained on"], rows, note)
 
 
-def size_cells(anatomy: Anatomy | None) -> list[str]:
-    if anatomy is None:
+def size_cells(network: NetworkSummary | None) -> list[str]:
+    if network is None:
         return ["-"] * len(SIZE_HEADER)
     return [
-        number(anatomy.parameters, 2, 1e-6),
-        number(anatomy.gflops, 1),
-        number(anatomy.size_mb, 1),
+        number(network.parameters, 2, 1e-6),
+        number(network.gflops, 1),
+        number(network.size_mb, 1),
     ]

@@ -54,7 +54,7 @@ def register(commands: Any) -> None:
     argument("folder", type=Path, metavar="DIR")
     add_template(argument)
 
-    declare("upgrade", "give this workspace the installed release's dvc.yaml")
+    declare("upgrade", "give this workspace the installed version's dvc.yaml")
 
     argument = declare("add", "put a camera's frames and labels under DVC")
     argument("camera", metavar="CAMERA")

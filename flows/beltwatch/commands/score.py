@@ -6,9 +6,9 @@ from typing import Any
 
 from beltwatch.cli.arguments import bundle_folder
 from beltwatch.commands.reading import read_source
-from beltwatch.evaluation import report
+from beltwatch.evaluation.folder_scores import score_source
 from beltwatch.evaluation.gate import Evidence
-from beltwatch.evaluation.loose import score_source
+from beltwatch.evaluation.metrics import metrics
 from beltwatch.reporting.entry import Entry
 from beltwatch.reporting.tables import camera_table, class_table
 
@@ -17,7 +17,7 @@ def score(model: str, path: Path, as_json: bool, **reading: Any) -> None:
     bundle, source = bundle_folder(model), read_source(path, **reading)
     scores = score_source(bundle, source, source.belt if reading["belt"] else None)
     if as_json:
-        pooled = report.metrics(Evidence(scores)).items()
+        pooled = metrics(Evidence(scores)).items()
         print(json.dumps({k.replace("/pooled", "", 1): v for k, v in pooled if "/pooled" in k}))
     else:
         shown = {model: Entry(Evidence(scores))}

@@ -39,7 +39,7 @@ def _at(home: Workspace, revision: str | None) -> Iterator[tuple[Workspace, str 
 
 
 def _train(space: Workspace, home: Workspace, remote: str | None, names: list[str]) -> State:
-    from beltwatch.evaluation.report import Outcome
+    from beltwatch.evaluation.outcome import Outcome
 
     names = names or list(space.params.candidates)
     for name in names:

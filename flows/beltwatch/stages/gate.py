@@ -13,7 +13,7 @@ from beltwatch.common.writing import copy_folder, replacing_folder
 from beltwatch.config.workspace import FLOAT, Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.gate import Evidence, beats_champion, judge
-from beltwatch.evaluation.report import Outcome
+from beltwatch.evaluation.outcome import Outcome
 from beltwatch.evaluation.scores import Scores
 from beltwatch.inference.bundle import (
     MANIFEST_FILE,

@@ -5,29 +5,31 @@ from beltwatch.config.workspace import Workspace
 from beltwatch.data.frames import FrameSet
 from beltwatch.evaluation.gate import Evidence
 from beltwatch.evaluation.imported import read_imported, score_imported
-from beltwatch.evaluation.records import Anatomy, Training
-from beltwatch.evaluation.report import metrics
+from beltwatch.evaluation.metrics import metrics
+from beltwatch.evaluation.records import NetworkSummary, Training
 from beltwatch.evaluation.scores import Group, Scores
 from beltwatch.inference.bundle import checksum, read_manifest
 from beltwatch.reporting.entry import Entries, Entry
+from beltwatch.reporting.formatting import as_text
 from beltwatch.reporting.page import Report, render_page
 from beltwatch.reporting.plots import write_plots
-from beltwatch.reporting.table import as_text
 from beltwatch.stages.prepare import read_set
 from beltwatch.tracking.runs import Runs
 
 
 def read_entry(workspace: Workspace, name: str) -> Entry:
     work = workspace.work(name)
-    anatomy = read_json(Anatomy, work.anatomy) if work.anatomy.exists() else None
+    network = (
+        read_json(NetworkSummary, work.network_summary) if work.network_summary.exists() else None
+    )
     # DVC restores this file with its bundle only where dvc.yaml lists it.
     manifest = read_manifest(work.bundle)
-    is_own = anatomy and anatomy.model_id == manifest.model_id
+    is_own = network and network.model_id == manifest.model_id
     folds = read_json(dict[str, Group], work.folds)
     return Entry(
         Evidence(read_json(Scores, work.scores), folds, manifest.licence),
         read_json(Training, work.training),
-        anatomy if is_own else None,
+        network if is_own else None,
     )
 
 
@@ -65,8 +67,8 @@ def log_entry(runs: Runs, name: str, entry: Entry, tags: dict[str, str]) -> str:
         figures |= {key: value for key, value in costs.items() if value}
     else:
         run_id = runs.child(name, name, {}, {})
-    if anatomy := entry.anatomy:
-        figures |= {key: getattr(anatomy, key) for key in ("parameters", "gflops", "size_mb")}
+    if network := entry.network:
+        figures |= {key: getattr(network, key) for key in ("parameters", "gflops", "size_mb")}
     runs.log(run_id, figures, tags=tags)
     runs.client.set_terminated(run_id)
     return run_id

@@ -25,7 +25,7 @@ from beltwatch.detectors.heat import heat_maps
 from beltwatch.detectors.job import Job
 from beltwatch.evaluation.matches import Matches
 from beltwatch.evaluation.predictions import predict
-from beltwatch.evaluation.records import Anatomy, Training
+from beltwatch.evaluation.records import NetworkSummary, Training
 from beltwatch.evaluation.scores import Group, score_bundle
 from beltwatch.evaluation.thresholds import pick_thresholds
 from beltwatch.inference.bundle import (
@@ -56,14 +56,14 @@ def export(workspace: Workspace, name: str) -> None:
     work, view = workspace.work(name), workspace.params.candidate(name).view
     network, pictures = _export(workspace, name, *sets, work)
     heat = heat_maps(network, np.stack(spread(list(pictures), 4)))
-    anatomy = Anatomy(
+    summary = NetworkSummary(
         model_id=read_manifest(work.bundle).model_id,
         parameters=parameter_count(network),
         gflops=gflops(network, view),
         size_mb=round((work.bundle / MODEL_FILE).stat().st_size / 1e6, 1),
         heat={title: data_url(np.hstack(row)) for title, row in heat.items()},
     )
-    write_json(work.anatomy, anatomy)
+    write_json(work.network_summary, summary)
     # Only now: had DVC been stopped before it stored the weights, these would restore them.
     recipe = read_json(Training, work.training).recipe
     shutil.rmtree(_checkpoints(workspace, name, recipe), ignore_errors=True)

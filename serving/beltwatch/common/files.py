@@ -53,7 +53,7 @@ def read_versioned(kind: type[T], path: Path, version: int) -> T:
     found = content.get("format_version") if isinstance(content, dict) else None
     if found != version:
         raise UserError(
-            f"{path}: format version {found}, but this release reads version {version}. "
+            f"{path}: format version {found}, but this beltwatch reads version {version}. "
             "Upgrade beltwatch, or restore the file if it was edited."
         )
     return validate(kind, content, path, "Restore the file.")

@@ -48,7 +48,7 @@ def _find_header(text: str, path: str) -> tuple[str, list[str], dict[str, int]]:
     )
 
 
-def read_table(source: Source, name: str) -> None:
+def read_spreadsheet(source: Source, name: str) -> None:
     text, path = source.read_text(name), source.place(name)
     try:
         delimiter, header, columns = _find_header(text, path)

@@ -6,7 +6,7 @@ from beltwatch.common.errors import UserError
 from beltwatch.common.names import class_key
 from beltwatch.data.classes import rename
 from beltwatch.data.clips import clips_and_orders
-from beltwatch.data.frames import Frame, FrameSet
+from beltwatch.data.frames import FrameSet, StoredFrame
 from beltwatch.data.readers.source import Source
 from beltwatch.evaluation.scores import Scores, score_bundle
 from beltwatch.inference.belt import Belt
@@ -23,7 +23,7 @@ def score_source(bundle: Path, source: Source, belt: Belt | None) -> Scores:
         raise UserError(f"{source.shown_root}: no labelled object to score against.")
     names = [PurePath(frame.name) for frame in checked]
     frames = [
-        Frame(
+        StoredFrame(
             CAMERA, name.name, *place, f.size, tuple(f.boxes or ()), str(f.path.absolute()), 0, -1
         )
         for f, name, place in zip(checked, names, clips_and_orders(names), strict=True)
