@@ -1,5 +1,6 @@
 """`beltwatch watch`."""
 
+import logging
 import os
 import signal
 import sys
@@ -9,9 +10,12 @@ from pathlib import Path
 import cv2
 
 from beltwatch.common.errors import UserError, list_of
+from beltwatch.site.log import start_log
 from beltwatch.site.rollout.stages import Rollouts
-from beltwatch.site.settings import load_site
+from beltwatch.site.settings import Site, load_site
 from beltwatch.site.station import Station
+
+_log = logging.getLogger(__name__)
 
 
 def watch(site_file: Path) -> None:
@@ -19,23 +23,35 @@ def watch(site_file: Path) -> None:
     # Or a dead camera holds a lock that every other needs to connect.
     os.environ["OPENCV_FFMPEG_IS_THREAD_SAFE"] = "1"
     site = load_site(site_file)
-    station, stopping = Station(site), threading.Event()
+    start_log(site)
+    try:
+        _run(site)
+    except (UserError, OSError):  # these are shown as the command's error
+        _log.info("beltwatch ended with an error.", exc_info=True)
+        raise
+    except Exception:
+        _log.exception("beltwatch crashed.")
+        raise
+
+
+def _run(site: Site) -> None:
+    station = Station(site)
     rollouts = Rollouts(station)
-    for camera in station.cameras.values():
-        if camera.model.disarmed:
-            print(
-                f"Camera {camera.name} drives no output. {camera.model.disarmed}", file=sys.stderr
-            )
+    for name, camera in station.cameras.items():
+        if reason := camera.snapshot.model.disarmed:
+            _log.warning("Camera %s drives no output. %s", name, reason)
     if site.http:
         from beltwatch.site.console.web import make_app, serve_in_background
 
         url = serve_in_background(make_app(station, rollouts, site.http), site.http)
         print(f"The console is at {url}", file=sys.stderr)
+    stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     station.start()
     rollouts.close_interrupted()
     station.run(stopping)
-    failures = [f"{c.name}: {c.failure}" for c in station.cameras.values() if c.failure]
+    snapshots = {name: camera.snapshot for name, camera in station.cameras.items()}
+    failures = [f"{name}: {last.failure}" for name, last in snapshots.items() if last.failures]
     if failures and not site.is_live:
         raise UserError(list_of("Not every frame was checked", failures))

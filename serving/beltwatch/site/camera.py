@@ -1,203 +1,212 @@
-"""One camera at work, on a thread of its own."""
+"""One camera's frame loop, on a thread of its own.
 
-import hashlib
-import shutil
-import sys
+Only that thread changes the camera. Others send it requests, which it takes between two frames,
+and read its `snapshot`. What it finds goes on a queue.
+"""
+
+import logging
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from queue import SimpleQueue
 
 from beltwatch.common.errors import UserError
-from beltwatch.inference.belt import Belt, read_belt
-from beltwatch.inference.detections import Detections
-from beltwatch.inference.ruler import Ruler
+from beltwatch.inference.belt import Belt
 from beltwatch.monitoring.alarms import Alarm, Alarmer
-from beltwatch.monitoring.health import REMEDIES, State
+from beltwatch.monitoring.health import State
 from beltwatch.monitoring.observer import Observation, Observer
-from beltwatch.monitoring.sources import LiveSource
-from beltwatch.site.models import Model, load_model
-from beltwatch.site.settings import CameraSettings
-from beltwatch.site.storage.journal import Event, new_event
-from beltwatch.site.storage.overrides import Overrides
+from beltwatch.site.events import AlarmEvent, Box, timestamp
+from beltwatch.site.feed import End, Feed
+from beltwatch.site.findings import Finding, FoundAlarm, FoundState, LastFrame, Snapshot, Timing
+from beltwatch.site.models import Model
+from beltwatch.site.setups import Setup
 from beltwatch.site.storage.recordings import Recordings
+from beltwatch.site.storage.views import forget_other_views, view_folder
 from beltwatch.vision.geometry import Size, size_of
-from beltwatch.vision.video import Frame, VideoFile
+from beltwatch.vision.video import Frame
 
-CONFIGURED = ""  # in place of a release: the site file's own bundle
+_log = logging.getLogger(__name__)
+_TIMINGS_KEPT = 100
+_LONGEST_STEP_SECONDS = 1  # a longer gap between two frames is no time in which the belt was seen
 
 
-class Listener(Protocol):
-    def emit(self, event: Event) -> None: ...
-    def raise_alarm(self, camera: "Camera", alarm: Alarm) -> None: ...
+@dataclass(frozen=True)
+class _Request:
+    change: Callable[[], None]
+    done: Future[None]
 
 
 class Camera(threading.Thread):
-    def __init__(
-        self, name: str, settings: CameraSettings, folder: Path, choices: Overrides, site: Listener
-    ) -> None:
-        super().__init__(name=name, daemon=True)
-        self.settings, self.folder, self._choices, self._site = settings, folder, choices, site
-        assert settings.model
-        self.model = load_model(settings.model, name, settings)
-        belt = read_belt(settings.belt) if settings.belt else self.model.detector.belt
-        self.choices = choices.of(name, self.model.detector.manifest.identity, belt)
-        self.ruler = Ruler.given(settings.belt_width_mm, settings.belt_length_mm)
-        if self.belt and self.belt.size:
-            self._check(self.belt, self.belt.size)
-        self.model = self._newest_whole_model()
-        self.lookout = self.lookout_for(self.model)
-        self._source: Iterable[Frame]
-        if settings.file:
-            self._source = VideoFile(settings.file)  # refuses one that cannot be read
-        if settings.is_live:
-            source = settings.source.get_secret_value()
-            self._source = LiveSource(source, settings.timeout_seconds, settings.max_fps)
+    def __init__(self, setup: Setup, findings: SimpleQueue[Finding]) -> None:
+        super().__init__(name=setup.name, daemon=True)
+        self.setup = setup
+        self.snapshot = Snapshot(setup.newest_whole_model(), setup.belt, time.monotonic())
+        self.ended = threading.Event()  # its last finding is on the queue
+        self._findings = findings
+        self._inbox = SimpleQueue[Frame | End | _Request]()
+        self._feed = Feed(setup.name, setup.settings, self._inbox.put)
+        self._alarmer = self.alarmer_for(self.snapshot.model)
+        self._observer: Observer | None = None
+        self._view: Path | None = None
+        self._recordings: Recordings | None = None
+        self._follower: Callable[[Observation], None] | None = None
+        self._last_seconds: float | None = None
 
-        self.state: State | None = None
-        self.reason = self.failure = ""
-        self.recordings: Recordings | None = None
-        self.shown: tuple[Observation, Detections | None] | None = None  # the last frame
-        self.on_glance: Callable[[Observation], None] | None = None  # a rollout's shadow
-        self.frames = self.alarms = 0
-        self.running_seconds = 0.0  # healthy, with the belt moving
-        self.timings = deque[tuple[float, float]](maxlen=100)  # a frame's end, and its ms
-        self._eyes: Observer | None = None
-        self._heard, self._stopping = time.monotonic(), False
-        self._working, self._reporting = threading.Lock(), threading.Lock()
+    # For other threads. A request returns once the camera has carried it out.
 
-    @property
-    def belt(self) -> Belt | None:
-        return self.choices.drawn_belt or self.choices.configured_belt
+    def use_model(self, model: Model) -> None:
+        self._request(lambda: self._use(model, self.snapshot.belt))
 
-    def model_of(self, release: str) -> Model:
-        folder = self.folder / "releases" / release if release else self.settings.model
-        assert folder
-        return load_model(
-            folder, self.name, self.settings, release not in self.choices.stale_fixtures
-        )
+    def use_belt(self, belt: Belt, model: Model) -> None:
+        self._request(lambda: self._use(model, belt))
 
-    def lookout_for(self, model: Model) -> Alarmer:
-        return Alarmer(model.detector, model.thresholds, self.settings.rules, self.ruler)
-
-    def use(self, model: Model) -> None:
-        """Between two frames."""
-        with self._working:
-            self.model = model
-            self.lookout.detector, self.lookout.thresholds = model.detector, model.thresholds
-
-    def draw_belt(self, belt: Belt) -> None:
-        """The camera may have moved, so its commissioned fixtures no longer count."""
-        assert belt.size
-        self._check(belt, belt.size)
-        self.choices.drawn_belt = belt
-        self.choices.stale_fixtures = [CONFIGURED, *self.choices.releases]
-        self.use(self._newest_whole_model())
-        self._choices.save()
-
-    def run(self) -> None:
-        self._heard = time.monotonic()
-        try:
-            for frame in self._source:
-                if self._stopping:
-                    break
-                self._work_on(frame)
-        except UserError as error:
-            self.failure = str(error)
-            self.report("offline", self.failure)
-        for alarm in self.lookout.finish():
-            self._site.raise_alarm(self, alarm)
+    def share_frames(self, follower: Callable[[Observation], None] | None) -> None:
+        """`follower` gets each checked frame on the camera's thread, so it must not wait."""
+        self._request(lambda: self._share_with(follower))
 
     def stop(self) -> None:
-        self._stopping = True
-        if isinstance(self._source, LiveSource):
-            self._source.close()
+        self._feed.close()
 
-    def check_pulse(self) -> None:
-        """From another thread, so that it also notices this one hanging."""
-        if time.monotonic() - self._heard > self.settings.timeout_seconds:
-            self.report("offline")
+    def alarmer_for(self, model: Model) -> Alarmer:
+        rules = self.setup.settings.rules
+        return Alarmer(model.detector, model.thresholds, rules, self.setup.ruler)
 
-    def report(self, state: State, reason: str = "") -> None:
-        with self._reporting:
-            if state != self.state:
-                self.state, self.reason = state, reason or REMEDIES[state]
-                seconds = self.shown and round(self.shown[0].frame.source_seconds, 3)
-                self._site.emit(
-                    new_event("health", self.name, **self.health, source_seconds=seconds)
-                )
+    def _request(self, change: Callable[[], None]) -> None:
+        request = _Request(change, Future())
+        self._inbox.put(request)
+        request.done.result()
 
-    @property
-    def health(self) -> dict[str, Any]:
-        return {
-            "state": self.state or "offline",
-            "healthy": self.state == "ok" and not self.model.disarmed,
-            "armed": not self.model.disarmed,
-            "reason": (self.reason or self.model.disarmed or "") if self.state else "starting.",
-        }
+    # The camera's own thread. It outlives the frames, so that no request goes unanswered.
+
+    def run(self) -> None:
+        self.snapshot = replace(self.snapshot, heard=time.monotonic())
+        self._feed.start()
+        while True:
+            match self._inbox.get():
+                case Frame() as frame:
+                    self._work_on(frame)
+                    self._feed.ask_for_next()
+                case _Request() as request:
+                    self._carry_out(request)
+                case End() as end:
+                    self._finish(end)
+
+    def _carry_out(self, request: _Request) -> None:
+        try:
+            request.change()
+        except Exception as error:  # it is raised where the request was made
+            request.done.set_exception(error)
+        else:
+            request.done.set_result(None)
+
+    def _use(self, model: Model, belt: Belt | None) -> None:
+        self._alarmer.detector = model.detector
+        self._alarmer.thresholds = model.thresholds
+        self.snapshot = replace(self.snapshot, model=model, belt=belt)
+
+    def _share_with(self, follower: Callable[[Observation], None] | None) -> None:
+        self._follower = follower
 
     def _work_on(self, frame: Frame) -> None:
-        started, before = time.monotonic(), self.shown and self.shown[0]
         try:
-            with self._working:
-                glance = self._eyes_for(size_of(frame.picture)).glance(frame)
-                for alarm in self.lookout.see(glance):
-                    self.alarms += not alarm.escalates
-                    self._site.raise_alarm(self, alarm)
+            self._check(frame)
+        except UserError as error:  # the polygon does not fit the frame
+            self._give_up_on(frame, "moved", str(error))
         except Exception as error:  # whatever it is, the camera must say so and try the next frame
-            self._eyes, self._heard = None, time.monotonic()
-            self.shown = Observation.unread(frame), None
-            self.failure = str(error) if isinstance(error, UserError) else repr(error)
-            self.report("moved" if isinstance(error, UserError) else "offline", self.failure)
-            return
-        self.shown = glance, self.lookout.found
-        self._heard, self.frames = time.monotonic(), self.frames + 1
-        self.timings.append((self._heard, 1000 * (self._heard - started)))
-        if glance.state:
-            self.report(glance.state)
-        if before and glance.state == "ok" and glance.is_running:
-            self.running_seconds += min(1, frame.seconds - before.frame.seconds)
-        if self.recordings:
-            self.recordings.add(glance)
-        if listener := self.on_glance:
-            listener(glance)
+            _log.exception("Camera %s could not check a frame.", self.name)
+            self._give_up_on(frame, "offline", repr(error))
+        self._last_seconds = frame.seconds
 
-    def _eyes_for(self, size: Size) -> Observer:
-        eyes, belt = self._eyes, self.belt
-        if eyes and (eyes.belt, eyes.size) == (belt, size):
-            if time.monotonic() - self._heard > self.settings.timeout_seconds:
-                eyes.health.interrupt()
-            return eyes
-        # What was learned of one view says nothing of another.
-        own = self.folder / "cameras" / self.name
-        view = own / hashlib.sha256(repr((belt, size)).encode()).hexdigest()[:12]
-        memory = view / "surroundings.npz" if self.settings.is_live else None
-        background = self.model.detector.background
-        self._eyes = Observer(belt, size, self.settings.frozen_seconds, memory, background)
-        self.lookout.forget()
-        if self.settings.is_live and not (
-            self.recordings and self.recordings.folder.parent == view
-        ):
-            for old in set(own.glob("*")) - {view}:
-                shutil.rmtree(old, ignore_errors=True)
-            self.recordings = Recordings(view / "frames")
-        return self._eyes
+    def _check(self, frame: Frame) -> None:
+        started = time.monotonic()
+        observation = self._observer_for(size_of(frame.picture)).glance(frame)
+        alarms = self._alarmer.see(observation)
+        for alarm in alarms:
+            self._send_alarm(alarm)
+        ended = time.monotonic()
 
-    def _check(self, belt: Belt, size: Size) -> None:
+        sees_running_belt = observation.state == "ok" and observation.is_running
+        before = self.snapshot
+        self.snapshot = replace(
+            before,
+            heard=ended,
+            last_frame=LastFrame(
+                frame.picture, frame.source_seconds, before.belt, self._alarmer.found
+            ),
+            frames=before.frames + 1,
+            alarms=before.alarms + sum(not alarm.escalates for alarm in alarms),
+            running_seconds=before.running_seconds
+            + (self._step(frame) if sees_running_belt else 0),
+            timings=(*before.timings, Timing(ended, 1000 * (ended - started)))[-_TIMINGS_KEPT:],
+        )
+        if observation.state:
+            self._findings.put(FoundState(self.name, observation.state, frame.source_seconds))
+        if recordings := self._recordings:
+            recordings.add(frame, sees_running_belt)
+            self.snapshot = replace(self.snapshot, recent=recordings.recent, kept=recordings.kept)
+        if self._follower:
+            self._follower(observation)
+
+    def _step(self, frame: Frame) -> float:
+        if self._last_seconds is None:
+            return 0
+        return min(_LONGEST_STEP_SECONDS, frame.seconds - self._last_seconds)
+
+    def _observer_for(self, size: Size) -> Observer:
+        """What was learned of one view says nothing of another."""
+        settings = self.setup.settings
+        belt = self.snapshot.belt
+        if self._observer and (self._observer.belt, self._observer.size) == (belt, size):
+            if time.monotonic() - self.snapshot.heard > settings.timeout_seconds:
+                self._observer.health.interrupt()
+            return self._observer
+        view = view_folder(self.setup.site_folder, self.name, belt, size)
+        memory = view / "surroundings.npz" if settings.is_live else None
+        background = self.snapshot.model.detector.background
+        self._observer = Observer(belt, size, settings.frozen_seconds, memory, background)
+        self._alarmer.forget()
+        if settings.is_live and view != self._view:
+            forget_other_views(view)
+            self._view = view
+            self._recordings = Recordings(view / "frames")
+        return self._observer
+
+    def _give_up_on(self, frame: Frame, state: State, failure: str) -> None:
+        self._observer = None
+        unchecked = LastFrame(frame.picture, frame.source_seconds)
+        self.snapshot = replace(self.snapshot, heard=time.monotonic(), last_frame=unchecked)
+        self._send_failure(state, failure)
+
+    def _finish(self, end: End) -> None:
         try:
-            polygon = belt.polygon(size)
-            if self.ruler:
-                self.ruler.matrix(polygon, size)
-        except UserError as error:
-            raise UserError(f"camera {self.name}: {error}") from None
+            if end.failure:
+                self._send_failure("offline", end.failure)
+            for alarm in self._alarmer.finish():
+                self._send_alarm(alarm)
+        finally:
+            self.ended.set()
 
-    def _newest_whole_model(self) -> Model:
-        while self.choices.releases:
-            try:
-                return self.model_of(self.choices.releases[-1])
-            except UserError as error:
-                self.choices.releases.pop()
-                print(f"camera {self.name} goes back one model: {error}", file=sys.stderr)
-        return self.model_of(CONFIGURED)
+    def _send_failure(self, state: State, failure: str) -> None:
+        before = self.snapshot
+        self.snapshot = replace(before, failures=before.failures + 1, failure=failure)
+        self._findings.put(FoundState(self.name, state, before.source_seconds, failure))
+
+    def _send_alarm(self, alarm: Alarm) -> None:
+        model = self.snapshot.model
+        event = AlarmEvent(
+            time=timestamp(alarm.frame.arrived),
+            camera=self.name,
+            action="log" if model.disarmed else alarm.action,
+            track=alarm.track,
+            source_seconds=round(alarm.frame.source_seconds, 3),
+            frame_size=size_of(alarm.frame.picture),
+            escalates=alarm.escalates,
+            armed=not model.disarmed,
+            model=model.id,
+            others=[Box(**other) for other in alarm.others],
+            **alarm.box,
+        )
+        self._findings.put(FoundAlarm(event, alarm.frame.picture))

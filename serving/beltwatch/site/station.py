@@ -1,160 +1,131 @@
-"""The running site: its cameras, and all that becomes of their events."""
+"""The running site: it joins the parts, and hands what the cameras find to the recorder."""
 
-import contextlib
-import fcntl
-import math
-import sqlite3
+import logging
 import threading
 import time
-from typing import Any
+from queue import Empty, SimpleQueue
 
-import numpy as np
-
-from beltwatch.common.errors import UserError
-from beltwatch.inference.images import shrunk, to_jpeg
-from beltwatch.monitoring.alarms import Alarm
 from beltwatch.site.camera import Camera
-from beltwatch.site.outputs.courier import Courier, Output
-from beltwatch.site.outputs.lines import Lines
-from beltwatch.site.outputs.modbus import ModbusSignals
-from beltwatch.site.outputs.mqtt import MqttOutput
-from beltwatch.site.outputs.webhook import WebhookOutput
-from beltwatch.site.settings import Modbus, Site
-from beltwatch.site.storage.journal import Event, Journal, new_event, timestamp
-from beltwatch.site.storage.overrides import Overrides
-from beltwatch.site.storage.pictures import Pictures
-from beltwatch.vision.draw import draw_boxes
-from beltwatch.vision.geometry import size_of
+from beltwatch.site.events import CameraStatus, StatusEvent
+from beltwatch.site.findings import Finding, FoundAlarm, FoundState
+from beltwatch.site.outputs.dispatch import Dispatch
+from beltwatch.site.recorder import Recorder
+from beltwatch.site.settings import Site
+from beltwatch.site.setups import Setup
+from beltwatch.site.states import States
+from beltwatch.site.storage.folder import SiteFolder
 
-_TICK_SECONDS, _TIDY_SECONDS = 0.1, 15
-_LAST_DELIVERY_SECONDS = 5
+_log = logging.getLogger(__name__)
+_TICK_SECONDS = 0.1
+_STALLED_SECONDS = 2  # without a tick, alarms may be waiting unseen: no camera is healthy
+_TIDY_SECONDS = 15
+_LAST_FRAME_SECONDS = 2
 
 
 class Station:
     def __init__(self, site: Site) -> None:
-        self.site, self.choices = site, Overrides(site.folder)
-        self.cameras = {
-            name: Camera(name, settings, site.folder, self.choices, self)
-            for name, settings in site.cameras.items()
-        }
-        site.folder.mkdir(parents=True, exist_ok=True)
-        self._claim = (site.folder / "lock").open("a")
-        try:
-            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"{site.folder}: another `beltwatch watch` is using it.") from None
-        self.journal, self.pictures = Journal(site.folder / "events.db"), Pictures(site.folder)
-        self.stops = {event["camera"]: event for event in self.journal.find(holding=True)}
-        self._warnings: dict[str, float] = {}  # by camera, until when
-        self._lock, self._ticked = threading.RLock(), 0.0
-        self._printer = Courier(Lines(), [], lambda *_: None, self.status)
-        self.couriers: list[Courier] = []
-
-    def run(self, stopping: threading.Event) -> None:
-        """Until it is told to stop, or its cameras are all files that have ended."""
-        tidied = 0.0
-        while not stopping.wait(_TICK_SECONDS) and any(c.is_alive() for c in self.cameras.values()):
-            self._ticked = time.monotonic()
-            self.journal.catch_up()
-            for camera in self.cameras.values() if self.site.is_live else ():
-                camera.check_pulse()
-            if self._ticked - tidied > _TIDY_SECONDS:
-                tidied = self._ticked
-                threading.Thread(target=self._tidy, daemon=True).start()  # the heartbeat goes on
-        self._finish()
-
-    def emit(
-        self, event: Event, is_sent: bool = True, holding: bool = False, mark: str | None = None
-    ) -> None:
-        """Stores the event, then sends it."""
-        event["site"], couriers = self.site.name, self.couriers if is_sent else []
-        with self._lock:
-            self.journal.add(event, [courier.output.name for courier in couriers], holding, mark)
-            if holding:
-                self.stops[event["camera"]] = event
-            for courier in [*couriers, self._printer]:
-                courier.put(event)
-
-    def raise_alarm(self, camera: Camera, alarm: Alarm) -> None:
-        frame, box = alarm.frame, alarm.box
-        action = "log" if camera.model.disarmed else alarm.action
-        event = new_event("alarm", camera.name, **box, action=action, track=alarm.track)
-        event |= {
-            "time": timestamp(frame.arrived),
-            "source_seconds": round(frame.source_seconds, 3),
-            "frame_size": size_of(frame.picture),
-            "escalates": alarm.escalates,
-            "armed": not camera.model.disarmed,
-            "model": camera.model.id,
-            "others": alarm.others,
-        }
-        event["picture"] = self.save_pictures(event, frame.picture)
-        if action == "warn":
-            seconds = (self.site.modbus or Modbus()).warning_seconds
-            self._warnings[camera.name] = time.monotonic() + seconds
-        self.emit(event, is_sent=action != "log", holding=action == "stop")
-
-    def save_pictures(self, event: Event, frame: np.ndarray) -> str | None:
-        small = shrunk(frame, 640)
-        xyxy = np.array([event["xyxy"]]) * small.shape[1] / frame.shape[1]
-        shown = to_jpeg(draw_boxes(small, None, xyxy, [event["label"]]))
-        return self.pictures.save(event["id"], shown, to_jpeg(frame, 92))
-
-    def acknowledge(self, camera: str | None, by: str, alarm: str | None = None) -> None:
-        """Releases a camera's stop, or every camera's. With `alarm`, only if that holds it."""
-        with self._lock:
-            for name, held in list(self.stops.items()):
-                if camera in (None, name) and alarm in (None, held["id"]):
-                    self.journal.release(name)
-                    del self.stops[name]
-                    self.emit(new_event("acknowledged", name, alarm=held["id"], by=by))
-
-    def status(self) -> Event:
-        now, stops = time.monotonic(), dict(self.stops)
-        is_alive = now - self._ticked < 2  # or nothing would notice a camera going silent
-        cameras: dict[str, dict[str, Any]] = {}
-        for name, camera in self.cameras.items():
-            cameras[name] = camera.health | {
-                "stop": name in stops,
-                "warning": now < self._warnings.get(name, 0),
-                "model": camera.model.id,
-            }
-            cameras[name]["healthy"] &= is_alive
-        return new_event("status", None, site=self.site.name, online=True) | {
-            "healthy": all(camera["healthy"] for camera in cameras.values()),
-            "stop": bool(stops),
-            "warning": any(camera["warning"] for camera in cameras.values()),
-            "heartbeat": int(self._ticked),
-            "storage_ok": not (self.journal.is_behind or self.pictures.has_failed),
-            "cameras": cameras,
-        }
+        self.site = site
+        self.storage = SiteFolder(site.folder, site.storage.max_mb)
+        self._findings = SimpleQueue[Finding]()
+        self.cameras: dict[str, Camera] = {}
+        for name, settings in site.cameras.items():
+            setup = Setup(name, settings, site.folder, self.storage.overrides)
+            self.cameras[name] = Camera(setup, self._findings)
+        self.dispatch = Dispatch(site, self.storage.journal, self.status)
+        self.recorder = Recorder(site, self.storage, self.dispatch)
+        self._states = States()
+        self._ticked = 0.0
 
     def start(self) -> None:
-        site = self.site
-        outputs: list[Output] = [*map(WebhookOutput, site.webhooks)]
-        outputs += [MqttOutput(site.mqtt, site.name)] if site.mqtt else []
-        for output in {output.name: output for output in outputs}.values():
-            waiting = self.journal.waiting_for(output.name)
-            self.couriers.append(Courier(output, waiting, self.journal.delivered, self.status))
-        if site.modbus:
-            ModbusSignals(site.modbus, list(self.cameras), self.status, self.acknowledge).start()
-        for thread in [self._printer, *self.couriers, *self.cameras.values()]:
-            thread.start()
+        self.dispatch.start(self.recorder.acknowledge)
+        for camera in self.cameras.values():
+            camera.start()
+        _log.info("Watching %s.", ", ".join(self.cameras))
 
-    def _tidy(self) -> None:
-        outputs = [courier.output.name for courier in self.couriers]
-        with contextlib.suppress(OSError, sqlite3.OperationalError):  # the next round tries again
-            self.pictures.keep_within(self.site.storage.max_mb * 1e6, self.journal, outputs)
+    def run(self, stopping: threading.Event) -> None:
+        """Until it is told to stop, or its cameras are all files that have ended.
+
+        The heartbeat and the findings share this thread, so one cannot go on without the other.
+        """
+        tidied = 0.0
+        while not (stopping.is_set() or self._have_all_ended()):
+            self._take_findings()
+            self._ticked = time.monotonic()
+            self.storage.journal.catch_up()
+            if self.site.is_live:
+                self._notice_silence()
+            if self._ticked - tidied > _TIDY_SECONDS:
+                tidied = self._ticked
+                outputs = self.dispatch.names
+                threading.Thread(target=self.storage.tidy, args=[outputs], daemon=True).start()
+        self._finish()
+
+    def status(self) -> StatusEvent:
+        is_ticking = time.monotonic() - self._ticked < _STALLED_SECONDS
+        stopped = {alarm.camera for alarm in self.recorder.stops.held}
+        cameras = {}
+        for name, camera in self.cameras.items():
+            model = camera.snapshot.model
+            health = self._states.health_of(name, model)
+            cameras[name] = CameraStatus(
+                state=health.state,
+                healthy=health.healthy and is_ticking,
+                armed=health.armed,
+                reason=health.reason,
+                stop=name in stopped,
+                warning=self.recorder.warnings.is_on(name),
+                model=model.id,
+            )
+        return StatusEvent(
+            site=self.site.name,
+            healthy=all(camera.healthy for camera in cameras.values()),
+            stop=bool(stopped),
+            warning=any(camera.warning for camera in cameras.values()),
+            heartbeat=int(self._ticked),
+            storage_ok=self.storage.is_ok,
+            cameras=cameras,
+        )
+
+    def _have_all_ended(self) -> bool:
+        return all(camera.ended.is_set() for camera in self.cameras.values())
+
+    def _take_findings(self) -> None:
+        """Waits a tick for the first, then takes those that are there already."""
+        try:
+            first = self._findings.get(timeout=_TICK_SECONDS)
+        except Empty:
+            return
+        self._take(first)
+        for _ in range(self._findings.qsize()):
+            self._take(self._findings.get())
+
+    def _take(self, finding: Finding) -> None:
+        match finding:
+            case FoundAlarm():
+                self.recorder.record_alarm(finding.event, finding.frame)
+            case FoundState():
+                model = self.cameras[finding.camera].snapshot.model
+                if event := self._states.update(finding, model):
+                    self.recorder.record(event)
+
+    def _notice_silence(self) -> None:
+        """From this thread, so that it also notices a camera's own thread hanging."""
+        for name, camera in self.cameras.items():
+            snapshot = camera.snapshot
+            if time.monotonic() - snapshot.heard > camera.setup.settings.timeout_seconds:
+                self._take(FoundState(name, "offline", snapshot.source_seconds))
 
     def _finish(self) -> None:
         for camera in self.cameras.values():
             camera.stop()
         for camera in self.cameras.values():
-            camera.join(2)
-            if camera.settings.is_live:
-                camera.report("offline", "beltwatch was stopped.")
-        self._ticked, deadline = 0, time.monotonic() + _LAST_DELIVERY_SECONDS
-        for courier in self.couriers:
-            courier.finish(deadline)
-        self._printer.finish(deadline if self.site.is_live else math.inf)  # a slow pipe gets it all
-        self._tidy()
+            camera.ended.wait(_LAST_FRAME_SECONDS)
+        self._take_findings()
+        for name, camera in self.cameras.items():
+            if camera.setup.settings.is_live:
+                seconds = camera.snapshot.source_seconds
+                self._take(FoundState(name, "offline", seconds, "beltwatch was stopped."))
+        self._ticked = 0
+        self.dispatch.finish()
+        self.storage.tidy(self.dispatch.names)
+        _log.info("Stopped.")

@@ -14,6 +14,8 @@ from beltwatch.data.ingest import ingest
 from beltwatch.data.scan import scan
 from beltwatch.data.store import add_frames
 from beltwatch.site.console.exports import as_csv
+from beltwatch.site.events import MissEvent
+from beltwatch.site.storage.journal import Entry
 from rig import INSTALL_TOKEN, TOKEN, until
 from support.commands import call
 
@@ -111,7 +113,9 @@ def test_an_operators_shift(rig, painted, page, simulated):
 
 
 def test_a_spreadsheet_runs_no_name():
-    [row] = csv.DictReader(as_csv([[{"label": "=1+1", "camera": "a,b"}]]))
+    drawn = {"xyxy": (0, 0, 9, 9), "frame_size": (64, 48), "others": []}
+    miss = MissEvent(camera="a,b", label="=1+1", track="t", model="m", **drawn)
+    [row] = csv.DictReader(as_csv([[Entry(miss, 1, False, "true")]]))
     assert (row["label"], row["camera"]) == ("'=1+1", "a,b")
 
 

@@ -1,5 +1,6 @@
 """The site's HTTP server: detection, the console and rollouts, behind one guard."""
 
+import logging
 import socket
 import sqlite3
 import ssl
@@ -26,6 +27,7 @@ from beltwatch.site.rollout.stages import Rollouts
 from beltwatch.site.settings import Http
 from beltwatch.site.station import Station
 
+_log = logging.getLogger(__name__)
 _CONSOLE = Path(__file__).parent / "static"
 _MAX_JSON_BYTES = 2**16
 _HEADERS = {
@@ -47,9 +49,8 @@ def make_app(station: Station, rollouts: Rollouts, http: Http) -> FastAPI:
         if name and name not in station.cameras:
             raise UserError(f"camera {unknown_name(name, station.cameras)}")
         camera = station.cameras[name or next(iter(station.cameras))]
-        return api.Viewpoint(
-            camera.model.detector, camera.belt, camera.ruler, camera.model.thresholds
-        )
+        now = camera.snapshot
+        return api.Viewpoint(now.model.detector, now.belt, camera.setup.ruler, now.model.thresholds)
 
     app.state.viewpoint = viewpoint
     for routes in (api.routes, console_routes(station, rollouts), release_routes(rollouts)):
@@ -104,13 +105,23 @@ def _as_json(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
         return JSONResponse({"error": "; ".join(faults)}, 422)
-    return JSONResponse({"error": str(error)}, 400 if isinstance(error, UserError) else 503)
+    if isinstance(error, UserError):
+        return JSONResponse({"error": str(error)}, 400)
+    _log.error("A request failed: %s", str(error), exc_info=error)
+    return JSONResponse({"error": str(error)}, 503)
 
 
 def serve_in_background(app: FastAPI, http: Http) -> str:
     """Returns its address."""
-    files = {"ssl_certfile": http.certificate, "ssl_keyfile": http.key}
-    config = uvicorn.Config(app, log_level="error", proxy_headers=False, ws="none", **files)  # type: ignore[arg-type]
+    config = uvicorn.Config(
+        app,
+        log_config=None,  # its errors go to the site's log
+        log_level="error",
+        proxy_headers=False,
+        ws="none",
+        ssl_certfile=http.certificate,
+        ssl_keyfile=http.key,
+    )
     try:
         config.load()
         family = socket.AF_INET6 if ":" in http.host else socket.AF_INET

@@ -1,13 +1,15 @@
 """Carries events to one output, in order, and tries until each has arrived."""
 
+import logging
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 
-from beltwatch.site.storage.journal import Event
+from beltwatch.site.events import Event, StatusEvent
 
+_log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.5
 
 
@@ -37,11 +39,15 @@ class Courier(threading.Thread):
         output: Output,
         waiting: list[Event],
         on_delivery: Callable[[str, str], None],
-        status: Callable[[], Event],
+        status: Callable[[], StatusEvent],
     ) -> None:
-        super().__init__(daemon=True)
-        self.output, self.waiting, self.fault = output, deque(waiting), ""
-        self._on_delivery, self._status, self._status_due = on_delivery, status, 0.0
+        super().__init__(name=f"courier {output.name}", daemon=True)
+        self.output = output
+        self.waiting = deque(waiting)
+        self.fault = ""
+        self._on_delivery = on_delivery
+        self._status = status
+        self._status_due = 0.0
         self._wake = threading.Event()
 
     def put(self, event: Event) -> None:
@@ -55,8 +61,9 @@ class Courier(threading.Thread):
             try:
                 self._deliver()
             except NotDeliveredError as error:
-                self.fault = str(error)
+                self._note(error)
             except Exception as error:  # whatever a library raises, delivery has to go on
+                _log.exception("Delivery to %s failed.", self.output.name)
                 self.fault = type(error).__name__
             self._wake.wait(_RETRY_SECONDS)
 
@@ -66,18 +73,23 @@ class Courier(threading.Thread):
             time.sleep(0.02)
         self.output.close()
 
+    def _note(self, error: NotDeliveredError) -> None:
+        self.fault = str(error)
+        _log.warning("Not delivered to %s: %s", self.output.name, self.fault, exc_info=error)
+
     def _deliver(self) -> None:
         for _ in range(len(self.waiting)):
             try:
                 self.output.send(self.waiting[0])
             except RejectedError as error:
-                self.fault = str(error)
+                self._note(error)
                 self.waiting.append(self.waiting[0])
             else:
                 self.fault = ""
-                self._on_delivery(self.output.name, self.waiting[0]["id"])
+                self._on_delivery(self.output.name, self.waiting[0].id)
             self.waiting.popleft()
         if self.output.status_seconds and time.monotonic() >= self._status_due:
             self._status_due = time.monotonic() + self.output.status_seconds
             self.output.send(self._status())
-            self.fault = self.fault if self.waiting else ""
+            if not self.waiting:
+                self.fault = ""

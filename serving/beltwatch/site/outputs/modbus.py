@@ -12,8 +12,8 @@ from pymodbus.simulator import DataType, SimData, SimDevice
 
 from beltwatch.common.errors import UserError
 from beltwatch.monitoring.health import STATES
+from beltwatch.site.events import StatusEvent
 from beltwatch.site.settings import Modbus
-from beltwatch.site.storage.journal import Event
 
 BLOCK = 16  # addresses for the site, then as many for each camera
 STOP, WARNING, HEALTHY, HEARTBEAT, STATE, ACKNOWLEDGE = range(6)
@@ -25,11 +25,13 @@ class ModbusSignals:
         self,
         settings: Modbus,
         cameras: list[str],
-        status: Callable[[], Event],
+        status: Callable[[], StatusEvent],
         acknowledge: Callable[[str | None, str], None],
     ) -> None:
-        self.settings, self.blocks = settings, [None, *cameras]
-        self._status, self._acknowledge = status, acknowledge
+        self.settings = settings
+        self.blocks = [None, *cameras]
+        self._status = status
+        self._acknowledge = acknowledge
         self._held: set[int] = set()  # acknowledge addresses that the PLC has left on
 
     def start(self) -> None:
@@ -68,7 +70,10 @@ class ModbusSignals:
             # Only a rising edge: a PLC that keeps writing 1 must not cancel every later stop.
             if written[0] and address not in self._held:
                 self._acknowledge(self.blocks[block], "modbus")
-            (self._held.add if written[0] else self._held.discard)(address)
+            if written[0]:
+                self._held.add(address)
+            else:
+                self._held.discard(address)
         values = self._values()
         if function in _BIT_FUNCTIONS:  # pymodbus keeps 16 bits in a register, so one block in each
             values = [
@@ -79,18 +84,17 @@ class ModbusSignals:
         return None
 
     def _values(self) -> list[int]:
-        status, values = self._status(), [0] * BLOCK * len(self.blocks)
+        status = self._status()
+        values = [0] * BLOCK * len(self.blocks)
         for block, name in enumerate(self.blocks):
-            part, start = status["cameras"][name] if name else status, block * BLOCK
-            state = STATES.index(part["state"]) if name else int(part["healthy"])
-            signals = [
-                part["stop"],
-                part["warning"],
-                part["healthy"],
-                status["heartbeat"] % 2,
-                state,
-            ]
-            values[start : start + BLOCK] = [*map(int, signals), *[0] * (BLOCK - len(signals))]
+            part = status.cameras[name] if name else status
+            state = STATES.index(status.cameras[name].state) if name else int(status.healthy)
+            start = block * BLOCK
+            values[start + STOP] = int(part.stop)
+            values[start + WARNING] = int(part.warning)
+            values[start + HEALTHY] = int(part.healthy)
+            values[start + HEARTBEAT] = status.heartbeat % 2
+            values[start + STATE] = state
         for address in self._held:
             values[address] = 1
         return values

@@ -7,9 +7,9 @@ from uuid import uuid4
 from paho.mqtt.client import Client, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion
 
+from beltwatch.site.events import Event, StatusEvent
 from beltwatch.site.outputs.courier import NotDeliveredError, Output
 from beltwatch.site.settings import Mqtt
-from beltwatch.site.storage.journal import Event
 
 _KEEPALIVE_SECONDS = 5
 
@@ -39,9 +39,9 @@ class MqttOutput(Output):
         client.loop_start()
 
     def send(self, event: Event) -> None:
-        topic = "/".join(filter(None, [self.topic, event.get("camera"), event["type"]]))
+        topic = "/".join(filter(None, [self.topic, event.camera, event.type]))
         with self._closing:
-            self._publish(topic, json.dumps(event), retain=event["type"] == "status")
+            self._publish(topic, event.to_json(), retain=isinstance(event, StatusEvent))
 
     def close(self) -> None:
         """A clean goodbye cancels the will, so it is sent here."""

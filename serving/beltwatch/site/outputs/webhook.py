@@ -5,9 +5,9 @@ import ssl
 
 import httpx
 
+from beltwatch.site.events import Event
 from beltwatch.site.outputs.courier import NotDeliveredError, Output, RejectedError
 from beltwatch.site.settings import Webhook
-from beltwatch.site.storage.journal import Event
 
 
 class WebhookOutput(Output):
@@ -29,10 +29,10 @@ class WebhookOutput(Output):
     def send(self, event: Event) -> None:
         try:
             answer = self._client.post(
-                self._url, json=event, headers={"Idempotency-Key": event["id"]}
+                self._url, json=event.to_dict(), headers={"Idempotency-Key": event.id}
             )
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise NotDeliveredError(type(error).__name__) from None
+            raise NotDeliveredError(type(error).__name__) from error
         if not answer.is_success:
             about_event = answer.status_code in (400, 409, 413, 422)
             raise (RejectedError if about_event else NotDeliveredError)(

@@ -12,9 +12,9 @@ from beltwatch.common.errors import UserError
 from beltwatch.inference.belt import Belt
 from beltwatch.inference.images import find_images, image_size, read_image
 from beltwatch.site.camera import Camera
+from beltwatch.site.events import AlarmEvent
 from beltwatch.site.models import Model
 from beltwatch.site.station import Station
-from beltwatch.site.storage.journal import Event
 from beltwatch.vision.geometry import UNIT_SQUARE, box_ious
 
 _MOST_ALARMS = 50
@@ -24,26 +24,28 @@ _SAME_OBJECT = 0.3  # IoU
 
 def commission_again(camera: Camera, bundle: Path, release: str) -> Model:
     """From the frames that the site has kept, or else from those it was first commissioned on."""
-    assert camera.settings.model
-    stills = list(camera.recordings.kept) if camera.recordings else []
-    first = camera.settings.model / "frames"
-    if len(stills) < FEWEST_FRAMES and first.is_dir() and not camera.choices.drawn_belt:
+    setup = camera.setup
+    stills = list(camera.snapshot.kept)
+    first = setup.configured_bundle / "frames"
+    if len(stills) < FEWEST_FRAMES and first.is_dir() and not setup.overrides.drawn_belt:
         stills = find_images(first)
     if len(stills) < FEWEST_FRAMES:
         raise UserError(
             f"it has kept {len(stills)} frames of its running belt, and {FEWEST_FRAMES} are "
             "needed. Let it run, or leave it out with --only."
         )
-    out, size = camera.folder / "releases" / release, image_size(stills[-1].read_bytes(), "a frame")
+    out = setup.release_folder(release)
+    size = image_size(stills[-1].read_bytes(), "a frame")
     with tempfile.TemporaryDirectory(dir=bundle) as frames:
         for still in filter(Path.exists, stills):
             shutil.copy(still, frames)
-        belt = camera.belt or Belt.of(UNIT_SQUARE * size, size)
+        belt = setup.belt or Belt.of(UNIT_SQUARE * size, size)
         report, _ = commission(bundle, Path(frames), belt, out, picks=False)
     if not report.accepted:
         raise UserError(" ".join(report.reasons))
     shutil.rmtree(out / "frames")
-    model = camera.model_of(release)
+    setup.trust_fixtures_of(release)  # an earlier release may have had this name
+    model = setup.model_of(release)
     if model.disarmed:
         raise UserError(model.disarmed)
     return model
@@ -51,15 +53,17 @@ def commission_again(camera: Camera, bundle: Path, release: str) -> Model:
 
 def check_on_past_alarms(station: Station, camera: Camera, model: Model) -> str:
     """A blind model looks like a quiet belt, so it must find again what was found before."""
+    journal = station.storage.journal
+    pictures = station.storage.pictures
 
-    def with_frames(mark: str) -> list[Event]:
-        alarms = station.journal.find(_MOST_ALARMS, type="alarm", camera=camera.name, mark=mark)
-        return [alarm for alarm in alarms if station.pictures.frame(alarm["id"]).exists()]
+    def with_frames(mark: str) -> list[AlarmEvent]:
+        alarms = journal.events(AlarmEvent, _MOST_ALARMS, camera=camera.name, mark=mark)
+        return [alarm for alarm in alarms if pictures.frame(alarm.id).exists()]
 
-    def is_found(alarm: Event) -> bool:
-        frame = read_image(station.pictures.frame(alarm["id"]))
-        [found] = model.detector.detect([frame], [camera.belt], model.thresholds)
-        return bool((box_ious(found.xyxy, np.array([alarm["xyxy"]])) > _SAME_OBJECT).any())
+    def is_found(alarm: AlarmEvent) -> bool:
+        frame = read_image(pictures.frame(alarm.id))
+        [found] = model.detector.detect([frame], [camera.setup.belt], model.thresholds)
+        return bool((box_ious(found.xyxy, np.array([alarm.xyxy])) > _SAME_OBJECT).any())
 
     alarms, kind, least = with_frames("true"), "confirmed", station.site.rollout.min_recall
     if not alarms:

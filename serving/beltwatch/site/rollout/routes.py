@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request
 
 from beltwatch.service.access import INSTALL_PATH
+from beltwatch.site.events import RolloutEvent
 from beltwatch.site.rollout.release import MAX_BYTES
 from beltwatch.site.rollout.stages import Rollouts
-from beltwatch.site.storage.journal import Event
 
 _Names = Annotated[list[str], Query(default_factory=list)]
 
@@ -18,7 +18,7 @@ def release_routes(rollouts: Rollouts) -> APIRouter:
     routes = APIRouter(prefix=INSTALL_PATH)
 
     @routes.post("")
-    async def install(request: Request, only: _Names, canary: _Names) -> Event:
+    async def install(request: Request, only: _Names, canary: _Names) -> RolloutEvent:
         with tempfile.TemporaryFile(dir=rollouts.station.site.folder) as release:
             async for chunk in request.stream():
                 release.write(chunk)
@@ -27,7 +27,7 @@ def release_routes(rollouts: Rollouts) -> APIRouter:
             return await asyncio.to_thread(rollouts.start, release, only, canary)
 
     @routes.post("/rollback")
-    def roll_back() -> Event:
+    def roll_back() -> RolloutEvent:
         return rollouts.roll_back()
 
     @routes.get("/receipt")

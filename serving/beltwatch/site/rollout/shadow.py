@@ -1,6 +1,6 @@
 """A second model on a camera's frames. It raises nothing, and the camera never waits for it."""
 
-import contextlib
+import logging
 import os
 import threading
 import time
@@ -14,58 +14,74 @@ from beltwatch.site.camera import Camera
 from beltwatch.site.models import Model
 from beltwatch.site.settings import Bounds
 
+_log = logging.getLogger(__name__)
 _FEWEST_TIMINGS = 20
 
 
 def give_way() -> None:
     """Lowers this thread's priority below the cameras'. On Linux a thread has its own."""
-    with contextlib.suppress(OSError):
+    try:
         os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 5)
+    except OSError as error:
+        _log.info("A rollout keeps its priority: %s", error)
 
 
 class Shadow(threading.Thread):
     """Compares the new model with the old, whichever of the two is in the shadow."""
 
     def __init__(self, camera: Camera, model: Model, is_new: bool) -> None:
-        super().__init__(daemon=True)
-        self.camera, self.is_new, self._lookout = camera, is_new, camera.lookout_for(model)
-        self._glances, self._costs = Newest[Observation](), deque[float](maxlen=100)
-        self._alarms, self._failure, self._began = 0, "", time.monotonic()
-        self._camera_alarms, self._camera_seconds = camera.alarms, camera.running_seconds
-        camera.failure, camera.on_glance = "", self._glances.put
+        super().__init__(name=f"shadow {camera.name}", daemon=True)
+        self.camera = camera
+        self._is_new = is_new
+        self._alarmer = camera.alarmer_for(model)
+        self._observations = Newest[Observation]()
+        self._costs_ms = deque[float](maxlen=100)
+        self._alarms = 0
+        self._failure = ""
+        self._began = time.monotonic()
+        camera.share_frames(self._observations.put)
+        self._at_start = camera.snapshot
         self.start()
 
     @property
     def minutes(self) -> float:
         """For which the camera was healthy and its belt ran: only those prove anything."""
-        return (self.camera.running_seconds - self._camera_seconds) / 60
+        return (self.camera.snapshot.running_seconds - self._at_start.running_seconds) / 60
 
     def run(self) -> None:
         give_way()
         try:
-            for glance in self._glances:
+            for observation in self._observations:
                 start = time.thread_time()  # not the clock, which includes giving way
-                self._alarms += sum(not alarm.escalates for alarm in self._lookout.see(glance))
-                self._costs.append(1000 * (time.thread_time() - start))
+                alarms = self._alarmer.see(observation)
+                self._alarms += sum(not alarm.escalates for alarm in alarms)
+                self._costs_ms.append(1000 * (time.thread_time() - start))
         except Exception as error:  # a new model may fail in any way
+            _log.exception("The model in camera %s's shadow failed.", self.camera.name)
             self._failure = repr(error)
 
     def close(self) -> None:
-        self.camera.on_glance = None
-        self._glances.close()
+        self.camera.share_frames(None)
+        self._observations.close()
 
     def fault(self, bounds: Bounds) -> str | None:
-        live = self.camera.alarms - self._camera_alarms
-        new, old = (self._alarms, live) if self.is_new else (live, self._alarms)
-        own = [ms for when, ms in list(self.camera.timings) if when > self._began]
-        costs = list(self._costs) if self.is_new else own
-        if failure := self._failure or self.camera.failure:
-            return f"it failed with {failure}"
+        now = self.camera.snapshot
+        if self._failure:
+            return f"it failed with {self._failure}"
+        if now.failures > self._at_start.failures:
+            return f"it failed with {now.failure}"
+
+        live_alarms = now.alarms - self._at_start.alarms
+        if self._is_new:
+            new, old = self._alarms, live_alarms
+            costs_ms = list(self._costs_ms)
+        else:
+            new, old = live_alarms, self._alarms
+            costs_ms = [timing.ms for timing in now.timings if timing.ended > self._began]
         if max(new, old) > bounds.alarm_ratio * min(new, old) + bounds.alarm_slack:
             return f"the new model raised {new} alarms where the old one raised {old}"
-        if (
-            len(costs) >= _FEWEST_TIMINGS
-            and (ms := np.percentile(costs, 90)) > bounds.max_latency_ms
-        ):
-            return f"a frame takes {ms:.0f} ms, above rollout.max_latency_ms"
+        if len(costs_ms) >= _FEWEST_TIMINGS:
+            slow_ms = np.percentile(costs_ms, 90)
+            if slow_ms > bounds.max_latency_ms:
+                return f"a frame takes {slow_ms:.0f} ms, above rollout.max_latency_ms"
         return None

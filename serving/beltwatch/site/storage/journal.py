@@ -2,19 +2,22 @@
 
 import contextlib
 import json
+import logging
 import sqlite3
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from uuid import uuid4
+from typing import Any, Literal, TypeVar, cast
 
 from beltwatch.common.errors import UserError
+from beltwatch.site.events import Event, parse_event
 
 FORMAT_VERSION = 1
-Event = dict[str, Any]
+Mark = Literal["true", "false"]
+E = TypeVar("E", bound=Event)
+_log = logging.getLogger(__name__)
 _SCHEMA = f"""
 PRAGMA auto_vacuum = FULL;
 BEGIN;
@@ -41,22 +44,28 @@ _FILTERS = {
     "before": "number < ?",
     "output": "id IN (SELECT id FROM outbox WHERE output = ?)",
 }
-_RELEASE = "UPDATE events SET holding = 0 WHERE camera = ? AND holding"
+_CLEAR_STOP = "UPDATE events SET holding = 0 WHERE camera = ? AND holding"
 _Statement = tuple[str, Sequence[Any]]
 
 
-def timestamp(unix: float | None = None) -> str:
-    moment = datetime.fromtimestamp(unix, UTC) if unix else datetime.now(UTC)
-    return moment.isoformat(timespec="milliseconds")
+@dataclass(frozen=True)
+class Entry:
+    """An event, with what the journal knows about it."""
 
+    event: Event
+    number: int
+    holding: bool
+    mark: Mark | None
 
-def new_event(kind: str, camera: str | None, **fields: Any) -> Event:
-    return {"type": kind, "id": str(uuid4()), "time": timestamp(), "camera": camera} | fields
+    def to_dict(self) -> dict[str, Any]:
+        known = {"number": self.number, "holding": self.holding, "mark": self.mark}
+        return self.event.to_dict() | known
 
 
 class Journal:
     def __init__(self, path: Path) -> None:
-        self.path, self._lock = path, threading.RLock()
+        self.path = path
+        self._lock = threading.RLock()
         self._unsaved = deque[list[_Statement]]()
         try:
             # Not WAL, which cannot even be read on a full disk. A reader must not hold up an alarm.
@@ -70,29 +79,31 @@ class Journal:
                 f"{path}: {error}. Free some disk, or move a damaged file away."
             ) from None
         if version > FORMAT_VERSION:
-            raise UserError(f"{path}: written by a newer release. Upgrade beltwatch.")
+            raise UserError(f"{path}: written by a newer version. Upgrade beltwatch.")
 
     @property
     def is_behind(self) -> bool:
         return bool(self._unsaved)
 
     def add(
-        self, event: Event, outputs: Iterable[str], holding: bool = False, mark: str | None = None
+        self, event: Event, outputs: Iterable[str], holding: bool = False, mark: Mark | None = None
     ) -> None:
-        row = [*(event[key] for key in ("id", "time", "type", "camera")), json.dumps(event)]
-        self._write(
-            *[(_RELEASE, [event["camera"]])] * holding,  # only a camera's newest stop holds it
-            ("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", [*row, holding, mark]),
-            *(("INSERT INTO outbox VALUES (?, ?)", [output, event["id"]]) for output in outputs),
-        )
+        statements: list[_Statement] = []
+        if holding:  # only a camera's newest stop holds it
+            statements.append((_CLEAR_STOP, [event.camera]))
+        row = [event.id, event.time, event.type, event.camera, event.to_json(), holding, mark]
+        statements.append(("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row))
+        for output in outputs:
+            statements.append(("INSERT INTO outbox VALUES (?, ?)", [output, event.id]))
+        self._write(*statements)
 
     def delivered(self, output: str, event_id: str) -> None:
         self._write(("DELETE FROM outbox WHERE output = ? AND id = ?", [output, event_id]))
 
-    def release(self, camera: str) -> None:
-        self._write((_RELEASE, [camera]))
+    def clear_stop(self, camera: str) -> None:
+        self._write((_CLEAR_STOP, [camera]))
 
-    def mark(self, event_id: str, mark: str | None) -> None:
+    def mark(self, event_id: str, mark: Mark | None) -> None:
         self._write(("UPDATE events SET mark = ? WHERE id = ?", [mark, event_id]))
 
     def forget_oldest(self, count: int, outputs: list[str]) -> None:
@@ -106,8 +117,8 @@ class Journal:
                 (f"DELETE FROM events WHERE number IN ({oldest})", [count]),
             )
 
-    def find(self, limit: int = -1, **filters: Any) -> list[Event]:
-        """Newest first. Each event comes with its `number`, `holding` and `mark`."""
+    def find(self, limit: int = -1, **filters: Any) -> list[Entry]:
+        """Newest first."""
         given = {_FILTERS[name]: value for name, value in filters.items() if value is not None}
         where = " AND ".join(given) or "1"
         query = f"SELECT body, number, holding, mark FROM events WHERE {where} ORDER BY number DESC"
@@ -115,29 +126,34 @@ class Journal:
         with contextlib.closing(sqlite3.connect(self.path)) as reader:
             rows = reader.execute(f"{query} LIMIT ?", [*given.values(), limit]).fetchall()
         return [
-            json.loads(body) | {"number": number, "holding": bool(holding), "mark": mark}
+            Entry(parse_event(body), number, bool(holding), mark)
             for body, number, holding, mark in rows
         ]
 
-    def pages(self, **filters: Any) -> Iterator[list[Event]]:
+    def events(self, kind: type[E], limit: int = -1, **filters: Any) -> list[E]:
+        """Those of one kind, newest first."""
+        entries = self.find(limit, type=kind.model_fields["type"].default, **filters)
+        return [cast(E, entry.event) for entry in entries]
+
+    def pages(self, **filters: Any) -> Iterator[list[Entry]]:
         while page := self.find(**filters | {"limit": 1000}):
             yield page
-            filters["before"] = page[-1]["number"]
+            filters["before"] = page[-1].number
 
     def waiting_for(self, output: str) -> list[Event]:
         """Oldest first, as they were first sent."""
-        added = ("number", "holding", "mark")
-        return [{k: v for k, v in e.items() if k not in added} for e in self.find(output=output)][
-            ::-1
-        ]
+        return [entry.event for entry in reversed(self.find(output=output))]
 
     def catch_up(self) -> None:
-        with self._lock, contextlib.suppress(sqlite3.Error):
-            while self._unsaved:
-                with self._db:
-                    for statement in self._unsaved[0]:
-                        self._db.execute(*statement)
-                self._unsaved.popleft()
+        with self._lock:
+            try:
+                while self._unsaved:
+                    with self._db:
+                        for statement in self._unsaved[0]:
+                            self._db.execute(*statement)
+                    self._unsaved.popleft()
+            except sqlite3.Error as error:
+                _log.exception("%s: %s. Events wait in memory.", self.path, str(error))
 
     def _write(self, *statements: _Statement) -> None:
         self._unsaved.append(list(statements))

@@ -4,7 +4,7 @@ Each holds only while what the site file names is still the same, so editing tha
 """
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from beltwatch.common.files import read_versioned, write_json
@@ -13,13 +13,13 @@ from beltwatch.inference.belt import Belt
 FORMAT_VERSION = 1
 
 
-@dataclass
+@dataclass(frozen=True)
 class CameraOverrides:
     configured_model: str  # its identity
     configured_belt: Belt | None
     drawn_belt: Belt | None = None
-    releases: list[str] = field(default_factory=list)  # folders under releases/, the newest last
-    stale_fixtures: list[str] = field(default_factory=list)  # releases fitted before that drawing
+    releases: tuple[str, ...] = ()  # folders under releases/, the newest last
+    stale_fixtures: tuple[str, ...] = ()  # releases fitted before that drawing
 
 
 @dataclass
@@ -30,17 +30,26 @@ class _Stored:
 
 class Overrides:
     def __init__(self, folder: Path) -> None:
-        self._path, self._lock = folder / "choices.json", threading.Lock()
-        exists = self._path.exists()
-        self._stored = read_versioned(_Stored, self._path, FORMAT_VERSION) if exists else _Stored()
+        self._path = folder / "choices.json"
+        self._lock = threading.Lock()
+        self._stored = _Stored()
+        if self._path.exists():
+            self._stored = read_versioned(_Stored, self._path, FORMAT_VERSION)
 
-    def of(self, camera: str, model_id: str, belt: Belt | None) -> CameraOverrides:
-        own = self._stored.cameras.setdefault(camera, CameraOverrides(model_id, belt))
+    def reconcile(self, camera: str, model_id: str, belt: Belt | None) -> None:
+        """Drops what overrode a model or belt that the site file no longer names."""
+        own = self._stored.cameras.get(camera, CameraOverrides(model_id, belt))
         if own.configured_model != model_id:
-            own.configured_model, own.releases = model_id, []
+            own = replace(own, configured_model=model_id, releases=())
         if own.configured_belt != belt:
-            own.configured_belt, own.drawn_belt, own.stale_fixtures = belt, None, list(own.releases)
-        return own
+            own = replace(own, configured_belt=belt, drawn_belt=None, stale_fixtures=own.releases)
+        self.put(camera, own)
+
+    def of(self, camera: str) -> CameraOverrides:
+        return self._stored.cameras[camera]
+
+    def put(self, camera: str, own: CameraOverrides) -> None:
+        self._stored.cameras[camera] = own
 
     @property
     def releases_in_use(self) -> set[str]:

@@ -1,19 +1,22 @@
 """The frames that a camera keeps: the last half minute, and a sample of its running belt."""
 
-import contextlib
+import logging
 import time
-from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
+from beltwatch.common.writing import write_whole
 from beltwatch.inference.images import to_jpeg
-from beltwatch.monitoring.observer import Observation
 from beltwatch.vision.geometry import Size, size_of
 from beltwatch.vision.video import Frame
 
-_RECENT_EVERY, _RECENT_COUNT = 0.3, 100
-_RECENT_SIDE, _QUALITY = 960, 88  # a frame of twice that length is halved
-_KEPT_COUNT, _KEPT_EVERY = 40, 600  # seconds, once there are that many
+_log = logging.getLogger(__name__)
+_QUALITY = 88
+_RECENT_COUNT = 100
+_RECENT_EVERY_SECONDS = 0.3
+_RECENT_SIDE = 960  # a frame of twice that length is halved
+_KEPT_COUNT = 40
+_KEPT_EVERY_SECONDS = 600  # once there are that many
 
 
 @dataclass(frozen=True)
@@ -27,29 +30,33 @@ class Recordings:
     """`folder` holds the sample, which the next model is commissioned from."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.recent = folder, deque[Recent](maxlen=_RECENT_COUNT)
-        self.held: list[Recent] = []  # for an operator who is looking back through them
-        self._last_seconds, self._last_kept = -_RECENT_EVERY, time.monotonic()
-        self.kept = sorted(folder.glob("*.jpg"))
+        self.recent: tuple[Recent, ...] = ()
+        self.kept = tuple(sorted(folder.glob("*.jpg")))
+        self._folder = folder
+        self._last_seconds = -_RECENT_EVERY_SECONDS
+        self._last_kept = time.monotonic()
 
-    def add(self, glance: Observation) -> None:
-        frame = glance.frame
-        if frame.seconds - self._last_seconds < _RECENT_EVERY:
+    def add(self, frame: Frame, shows_running_belt: bool) -> None:
+        if frame.seconds - self._last_seconds < _RECENT_EVERY_SECONDS:
             return
         self._last_seconds = frame.seconds
         size = size_of(frame.picture)
         jpeg = to_jpeg(frame.halved(max(size) // _RECENT_SIDE), _QUALITY)
-        self.recent.append(Recent(frame.arrived, jpeg, size))
-        is_due = len(self.kept) < _KEPT_COUNT or time.monotonic() - self._last_kept > _KEPT_EVERY
-        if is_due and glance.state == "ok" and glance.is_running:
+        self.recent = (*self.recent, Recent(frame.arrived, jpeg, size))[-_RECENT_COUNT:]
+        is_short = len(self.kept) < _KEPT_COUNT
+        is_due = time.monotonic() - self._last_kept > _KEPT_EVERY_SECONDS
+        if shows_running_belt and (is_short or is_due):
             self._last_kept = time.monotonic()
-            with contextlib.suppress(OSError):  # a full disk
+            try:
                 self._keep(frame)
+            except OSError as error:
+                _log.exception("A frame was not kept in %s: %s", self._folder, error.strerror)
 
     def _keep(self, frame: Frame) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        partial = self.folder / ".partial"
-        partial.write_bytes(to_jpeg(frame.picture, _QUALITY))
-        self.kept.append(partial.replace(self.folder / f"{frame.arrived * 1000:.0f}.jpg"))
+        path = self._folder / f"{frame.arrived * 1000:.0f}.jpg"
+        write_whole(path, to_jpeg(frame.picture, _QUALITY))
+        self.kept = (*self.kept, path)
         if len(self.kept) > _KEPT_COUNT:
-            self.kept.pop(0).unlink(missing_ok=True)
+            oldest = self.kept[0]
+            self.kept = self.kept[1:]
+            oldest.unlink(missing_ok=True)

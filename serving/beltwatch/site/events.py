@@ -1,0 +1,147 @@
+"""What a site tells the world. A class's fields are its JSON, on every output and on the disk.
+
+To add a kind, write its class and name it in `_STORED`. A new field needs a default, since the
+events that are already stored lack it.
+"""
+
+import json
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+from uuid import uuid4
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from beltwatch.monitoring.health import State
+from beltwatch.monitoring.rules import Action
+from beltwatch.vision.geometry import Size
+
+Pair = tuple[float, float]
+Corners = tuple[float, float, float, float]
+Measure = Annotated[Pair | None, Field(exclude_if=lambda pair: pair is None)]
+Stage = Literal["checking", "shadow", "canary", "all", "done", "undone", "rolled back"]
+
+
+def timestamp(unix: float | None = None) -> str:
+    moment = datetime.fromtimestamp(unix, UTC) if unix else datetime.now(UTC)
+    return moment.isoformat(timespec="milliseconds")
+
+
+def new_id() -> str:
+    return str(uuid4())
+
+
+class _Record(BaseModel):
+    # A stored field that this version does not know is passed on, not dropped.
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict())
+
+
+class Box(_Record):
+    """A detected object, in the frame's pixels."""
+
+    label: str
+    score: float
+    xyxy: Corners
+    centre: Measure = None
+    size: Measure = None
+    centre_mm: Measure = None
+    size_mm: Measure = None
+    track: str | None = None
+
+
+class Health(_Record):
+    state: State
+    healthy: bool
+    armed: bool
+    reason: str
+
+
+class CameraStatus(Health):
+    stop: bool
+    warning: bool
+    model: str
+
+
+class Event(_Record):
+    type: str
+    id: str = Field(default_factory=new_id)
+    time: str = Field(default_factory=timestamp)
+    camera: str | None = None
+    site: str = ""  # the recorder fills it in
+
+
+class AlarmEvent(Box, Event):
+    type: Literal["alarm"] = "alarm"
+    camera: str
+    action: Action
+    source_seconds: float
+    frame_size: Size
+    escalates: bool
+    armed: bool
+    model: str
+    others: list[Box]
+    picture: str | None = None
+
+
+class HealthEvent(Health, Event):
+    type: Literal["health"] = "health"
+    camera: str
+    source_seconds: float | None
+
+
+class AcknowledgedEvent(Event):
+    type: Literal["acknowledged"] = "acknowledged"
+    camera: str
+    alarm: str
+    by: str
+
+
+class RolloutEvent(Event):
+    type: Literal["rollout"] = "rollout"
+    stage: Stage
+    model: str
+    text: str
+
+
+class BeltEvent(Event):
+    type: Literal["belt"] = "belt"
+    camera: str
+    points: list[Pair]
+
+
+class MissEvent(Event):
+    type: Literal["miss"] = "miss"
+    camera: str
+    label: str
+    xyxy: Corners
+    track: str
+    frame_size: Size
+    model: str
+    others: list[Box]
+    picture: str | None = None
+
+
+class StatusEvent(Event):
+    """Repeated, and never stored."""
+
+    type: Literal["status"] = "status"
+    online: bool = True
+    healthy: bool
+    stop: bool
+    warning: bool
+    heartbeat: int
+    storage_ok: bool
+    cameras: dict[str, CameraStatus]
+
+
+_STORED = AlarmEvent | HealthEvent | AcknowledgedEvent | RolloutEvent | BeltEvent | MissEvent
+_READER = TypeAdapter[Event](Annotated[_STORED, Field(discriminator="type")])
+
+
+def parse_event(text: str) -> Event:
+    return _READER.validate_json(text)

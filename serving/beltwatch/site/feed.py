@@ -1,0 +1,65 @@
+"""Fetches a camera's frames on a thread of its own, so that the camera never waits on a source."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from beltwatch.common.errors import UserError
+from beltwatch.monitoring.sources import LiveSource
+from beltwatch.site.settings import CameraSettings
+from beltwatch.vision.video import Frame, VideoFile
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class End:
+    """No more frames will come."""
+
+    failure: str = ""
+
+
+class Feed(threading.Thread):
+    """One frame at a time, and only once it is asked for: a frame fetched ahead would go stale."""
+
+    def __init__(
+        self, camera: str, settings: CameraSettings, deliver: Callable[[Frame | End], None]
+    ) -> None:
+        super().__init__(name=f"feed {camera}", daemon=True)
+        self._source = _source_of(settings)
+        self._deliver = deliver
+        self._asked = threading.Semaphore(0)
+        self._is_closed = False
+
+    def ask_for_next(self) -> None:
+        self._asked.release()
+
+    def close(self) -> None:
+        self._is_closed = True
+        if isinstance(self._source, LiveSource):
+            self._source.close()
+
+    def run(self) -> None:
+        try:
+            for frame in self._source:
+                if self._is_closed:
+                    break
+                self._deliver(frame)
+                self._asked.acquire()
+        except UserError as error:
+            self._deliver(End(str(error)))
+        except Exception as error:  # its text may hold the source's address
+            _log.exception("The %s failed.", self.name)
+            self._deliver(End(f"reading its frames failed with {type(error).__name__}."))
+        else:
+            self._deliver(End())
+
+
+def _source_of(settings: CameraSettings) -> Iterable[Frame]:
+    if settings.file:
+        file = VideoFile(settings.file)  # refuses one that cannot be read
+        if not settings.is_live:
+            return file
+    address = settings.source.get_secret_value()
+    return LiveSource(address, settings.timeout_seconds, settings.max_fps)

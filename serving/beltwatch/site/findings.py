@@ -1,0 +1,66 @@
+"""All that leaves a camera: findings on a queue, and a snapshot that any thread may read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from beltwatch.inference.belt import Belt
+from beltwatch.inference.detections import Detections
+from beltwatch.monitoring.health import State
+from beltwatch.site.events import AlarmEvent
+from beltwatch.site.models import Model
+from beltwatch.site.storage.recordings import Recent
+
+
+@dataclass(frozen=True)
+class FoundAlarm:
+    event: AlarmEvent
+    frame: np.ndarray
+
+
+@dataclass(frozen=True)
+class FoundState:
+    """Sent for every frame that proves a state. Only a change becomes an event."""
+
+    camera: str
+    state: State
+    source_seconds: float | None
+    reason: str = ""  # in place of the state's usual remedy
+
+
+Finding = FoundAlarm | FoundState
+
+
+@dataclass(frozen=True)
+class LastFrame:
+    picture: np.ndarray
+    source_seconds: float
+    belt: Belt | None = None  # both None if the frame could not be checked
+    found: Detections | None = None
+
+
+@dataclass(frozen=True)
+class Timing:
+    ended: float  # on the monotonic clock
+    ms: float
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    model: Model
+    belt: Belt | None
+    heard: float  # when it was last through with a frame, on the monotonic clock
+    last_frame: LastFrame | None = None
+    frames: int = 0
+    alarms: int = 0
+    running_seconds: float = 0  # healthy, with the belt moving
+    timings: tuple[Timing, ...] = ()  # of the newest frames
+    failures: int = 0
+    failure: str = ""  # the newest
+    recent: tuple[Recent, ...] = ()
+    kept: tuple[Path, ...] = ()
+
+    @property
+    def source_seconds(self) -> float | None:
+        return self.last_frame.source_seconds if self.last_frame else None
