@@ -112,6 +112,23 @@ def test_an_operators_shift(rig, painted, page, simulated):
     )
 
 
+def test_a_camera_that_gets_no_frames_still_takes_a_drawn_belt(rig, painted):
+    rig.start_rtsp_server()
+    source = rig.stream("a", painted / "h264.mp4")
+    camera = {"source": source, "belt": painted / "belt.json", "timeout_seconds": 2}
+    rig.write_site(model=painted / "model", cameras={"a": camera})
+    rig.watch()
+    [alarm, *_] = until(lambda: rig.printed(type="alarm"))
+    until(lambda: rig.status()["healthy"])
+    rig.kill("a")
+    until(lambda: rig.status()["cameras"]["a"]["state"] == "offline")
+    frame = (rig.folder / f"site.state/pictures/{alarm['id']}.frame.jpg").read_bytes()
+    assert rig.http.post("/detect", content=frame).json()["detections"]
+    above_the_load = [[0, 0], [640, 0], [640, 50], [0, 50]]
+    assert rig.http.post("/api/cameras/a/belt", json={"points": above_the_load}).is_success
+    assert not rig.http.post("/detect", content=frame).json()["detections"]
+
+
 def test_a_spreadsheet_runs_no_name():
     drawn = {"xyxy": (0, 0, 9, 9), "frame_size": (64, 48), "others": []}
     miss = MissEvent(camera="a,b", label="=1+1", track="t", model="m", **drawn)

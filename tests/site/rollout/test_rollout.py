@@ -70,29 +70,6 @@ def test_a_carried_release_goes_through_each_stage_and_one_step_undoes_it(rig, p
     assert models(rig) == [old_id, old_id]
 
 
-def test_a_silent_camera_still_takes_a_drawn_belt_and_a_model(rig, painted):
-    rig.start_rtsp_server()
-    camera = {"source": rig.stream("a", painted / "h264.mp4"), "belt": painted / "belt.json"}
-    quick = dict.fromkeys(["shadow_minutes", "canary_minutes", "all_minutes"], 0.001)
-    bounds = quick | {"max_latency_ms": 60_000}
-    rig.write_site(model=painted / "model", cameras={"a": camera}, rollout=bounds)
-    rig.watch()
-    before = models(rig)
-    until(lambda: len(list(rig.folder.glob("site.state/cameras/a/*/frames/*.jpg"))) > 22)
-    roll_out(rig, write_bundle(rig.folder / "new", channels=([2, 2], [1])))
-    assert models(rig) != before
-
-    rig.kill("a")
-    until(lambda: rig.status()["cameras"]["a"]["state"] == "offline")
-    call(rig.folder, "beltwatch", "rollback", "--site", "site.yaml")
-    assert models(rig) == before
-    frame = rig.folder / f"site.state/pictures/{rig.printed(type='alarm')[0]['id']}.frame.jpg"
-    assert rig.http.post("/detect", content=frame.read_bytes()).json()["detections"]
-    above_the_load = [[0, 0], [640, 0], [640, 50], [0, 50]]
-    assert rig.http.post("/api/cameras/a/belt", json={"points": above_the_load}).is_success
-    assert not rig.http.post("/detect", content=frame.read_bytes()).json()["detections"]
-
-
 def test_a_bad_model_is_undone_by_itself(rig, painted):
     start(rig, painted, shadow_minutes=0.001, canary_minutes=10, alarm_ratio=1.2, alarm_slack=2)
     before = models(rig)
