@@ -81,7 +81,7 @@ class Rig(contextlib.AbstractContextManager):
                     member.kill()
         process.wait()
 
-    def start_rtsp_server(self) -> None:
+    def start_rtsp_server(self, **more: str) -> None:
         anyone = {"user": "any", "permissions": [{"action": "publish"}]}
         viewer = {"user": "viewer", "pass": CAMERA_PASSWORD, "permissions": [{"action": "read"}]}
         settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
@@ -91,7 +91,7 @@ class Rig(contextlib.AbstractContextManager):
             "authInternalUsers": [anyone, viewer],
             "paths": {"all_others": {}},
         }
-        write_yaml(self.folder / "mediamtx.yml", settings)
+        write_yaml(self.folder / "mediamtx.yml", settings | more)
         self.start("rtsp", "mediamtx", "mediamtx.yml")
         until(lambda: is_listening(self.ports["rtsp"]), 20)
 

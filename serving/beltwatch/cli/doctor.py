@@ -15,7 +15,6 @@ from beltwatch.inference.blindness import blindness
 from beltwatch.inference.bundle import BELT_FILE
 from beltwatch.inference.ruler import Ruler
 from beltwatch.monitoring.health import REMEDIES
-from beltwatch.monitoring.sources import first_picture
 from beltwatch.site.models import load_model
 from beltwatch.site.settings import CameraSettings, Mqtt, load_site
 from beltwatch.vision.geometry import size_of
@@ -67,9 +66,7 @@ def _model(name: str, camera: CameraSettings) -> str:
 
 
 def _camera(camera: CameraSettings) -> str:
-    picture = first_picture(camera.source.get_secret_value(), camera.timeout_seconds)
-    if picture is None:
-        raise UserError(REMEDIES["offline"])
+    picture = camera.live_source().sample(seconds=0)[0].picture
     assert camera.model
     belt, size = None, size_of(picture)
     if (file := camera.belt or camera.model / BELT_FILE).exists():

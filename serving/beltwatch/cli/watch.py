@@ -1,7 +1,6 @@
 """`beltwatch watch`."""
 
 import logging
-import os
 import signal
 import sys
 import threading
@@ -20,8 +19,6 @@ _log = logging.getLogger(__name__)
 
 def watch(site_file: Path) -> None:
     cv2.setNumThreads(1)  # cameras run side by side, and OpenCV's own threads would spin
-    # Or a dead camera holds a lock that every other needs to connect.
-    os.environ["OPENCV_FFMPEG_IS_THREAD_SAFE"] = "1"
     site = load_site(site_file)
     start_log(site)
     try:

@@ -70,6 +70,10 @@ class Camera(threading.Thread):
     def stop(self) -> None:
         self._feed.close()
 
+    @property
+    def fault(self) -> str:
+        return self._feed.fault
+
     def alarmer_for(self, model: Model) -> Alarmer:
         rules = self.setup.settings.rules
         return Alarmer(model.detector, model.thresholds, rules, self.setup.ruler)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from beltwatch.common.errors import UserError
-from beltwatch.monitoring.sources import LiveSource
 from beltwatch.site.settings import CameraSettings
+from beltwatch.vision.live import LiveSource
 from beltwatch.vision.video import Frame, VideoFile
 
 _log = logging.getLogger(__name__)
@@ -31,6 +31,11 @@ class Feed(threading.Thread):
         self._deliver = deliver
         self._asked = threading.Semaphore(0)
         self._is_closed = False
+
+    @property
+    def fault(self) -> str:
+        """Why the source cannot be reached, if it cannot."""
+        return self._source.fault if isinstance(self._source, LiveSource) else ""
 
     def ask_for_next(self) -> None:
         self._asked.release()
@@ -61,5 +66,4 @@ def _source_of(settings: CameraSettings) -> Iterable[Frame]:
         file = VideoFile(settings.file)  # refuses one that cannot be read
         if not settings.is_live:
             return file
-    address = settings.source.get_secret_value()
-    return LiveSource(address, settings.timeout_seconds, settings.max_fps)
+    return settings.live_source()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import ssl
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -26,6 +27,9 @@ from beltwatch.common.yaml_file import parse_yaml
 from beltwatch.inference.runtime import provider_named
 from beltwatch.monitoring.rules import ACTIONS, FromSize, Rules
 from beltwatch.service.access import SHORTEST_TOKEN, is_loopback
+from beltwatch.vision.geometry import Size
+from beltwatch.vision.live import LiveSource
+from beltwatch.vision.video import is_usb
 
 _STREAM = re.compile(r"(rtsps?|https?)://.+", re.IGNORECASE)
 
@@ -54,13 +58,30 @@ def _source(source: SecretStr, info: ValidationInfo) -> SecretStr:
     if _STREAM.fullmatch(text):
         scheme, _, rest = text.partition(":")
         return SecretStr(f"{scheme.lower()}:{rest}")
-    if text.isdecimal() or text.startswith("/dev/"):
+    if text.isdecimal() or is_usb(text):
         return SecretStr(f"/dev/video{text}" if text.isdecimal() else text)
     if _beside_site_file(Path(text), info).is_file():
         return SecretStr(str(_beside_site_file(Path(text), info)))
     # A mistyped address may hold a password.
     shown = "this" if re.search("[@:?]", text) else f"'{text}'"
     raise ValueError(f"{shown} is no video file, rtsp:// address or USB camera's number")
+
+
+def _size(size: Any) -> Size:
+    match = re.fullmatch(r"([1-9]\d{1,3}) ?[x×] ?([1-9]\d{1,3})", str(size), re.IGNORECASE)
+    if not match:
+        raise ValueError("give a width and a height in pixels, such as 1280x720")
+    return int(match[1]), int(match[2])
+
+
+def _certificates(path: Path) -> Path:
+    try:
+        ssl.create_default_context(cafile=path)
+    except OSError:
+        raise ValueError(
+            f"{path} cannot be read as a PEM certificate. `openssl x509 -in FILE` converts one"
+        ) from None
+    return path
 
 
 def _rules(rules: Any) -> Any:
@@ -120,11 +141,26 @@ class CameraSettings(_Section):
     timeout_seconds: PositiveFloat = 5
     frozen_seconds: PositiveFloat = 2
     loop: bool = False
+    ca: Annotated[Existing, AfterValidator(_certificates)] | None = None
+    size: Annotated[Size, BeforeValidator(_size)] | None = None
+
+    @model_validator(mode="after")
+    def _keys_fit_source(self) -> Self:
+        source = self.source.get_secret_value()
+        if self.ca and not source.startswith(("rtsps:", "https:")):
+            raise ValueError("`ca` needs an rtsps:// or https:// source: no other is encrypted")
+        if self.size and not is_usb(source):
+            raise ValueError("`size` is for a USB camera. Set any other's size in the camera")
+        return self
+
+    def live_source(self) -> LiveSource:
+        source = self.source.get_secret_value()
+        return LiveSource(source, self.timeout_seconds, self.max_fps, self.ca, self.size)
 
     @property
     def file(self) -> Path | None:
         source = self.source.get_secret_value()
-        return None if _STREAM.fullmatch(source) or source.startswith("/dev/") else Path(source)
+        return None if _STREAM.fullmatch(source) or is_usb(source) else Path(source)
 
     @property
     def is_live(self) -> bool:

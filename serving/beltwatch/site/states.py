@@ -18,6 +18,9 @@ class States:
         """Returns an event if the state has changed."""
         before = self._announced.get(found.camera)
         if before and before.state == found.state:
+            if found.reason and found.reason != before.reason:  # such as why it cannot reconnect
+                self._announced[found.camera] = found
+                _log.info("Camera %s is still %s. %s", found.camera, found.state, found.reason)
             return None
         self._announced[found.camera] = found
         health = self.health_of(found.camera, model)

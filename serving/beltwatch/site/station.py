@@ -113,7 +113,7 @@ class Station:
         for name, camera in self.cameras.items():
             snapshot = camera.snapshot
             if time.monotonic() - snapshot.heard > camera.setup.settings.timeout_seconds:
-                self._take(FoundState(name, "offline", snapshot.source_seconds))
+                self._take(FoundState(name, "offline", snapshot.source_seconds, camera.fault))
 
     def _finish(self) -> None:
         for camera in self.cameras.values():

@@ -1,6 +1,8 @@
 """Turns the timestamps that files and cameras really give into a time that never runs back."""
 
 _LEAST_STEP = 0.001  # no two frames share a time
+_LEAP_SECONDS = 1.0  # a timestamp that gains more than this on real time at one step was reset
+_MOST_DRIFT = 0.001  # clocks differ by a tenth of this; a stream that loses more is falling behind
 
 
 class StreamClock:
@@ -28,3 +30,35 @@ class StreamClock:
             seconds = max(seconds, self.seconds + _LEAST_STEP)
         self.seconds = seconds
         return round(seconds, 6)
+
+
+class CameraClock:
+    """A stream's clock, held against this machine's to tell how late its frames are."""
+
+    def __init__(self) -> None:
+        self._clock = StreamClock()
+        self._start = 0.0  # when second 0 would have arrived, had it come as promptly as any frame
+        self._arrived = 0.0
+        self._stamp: float | None = None
+
+    def restart(self) -> None:
+        """At a new connection. The time without one then shows as a gap."""
+        self._clock.restart()
+
+    def advance(self, stamp: float | None, arrived: float) -> float:
+        if self._clock.seconds is None:
+            self._start = self._arrived = arrived
+        passed = arrived - self.due(self._clock.seconds or 0)
+        if stamp is not None:
+            if self._stamp is not None and stamp - self._stamp > max(passed, 0) + _LEAP_SECONDS:
+                self.restart()
+            self._stamp = stamp
+        seconds = self._clock.advance(stamp, passed)
+        drift = _MOST_DRIFT * max(0, arrived - self._arrived)
+        self._start = min(self._start + drift, arrived - seconds)
+        self._arrived = max(self._arrived, arrived)
+        return seconds
+
+    def due(self, seconds: float) -> float:
+        """When that frame would have arrived in real time, on the clock of `arrived`."""
+        return self._start + seconds

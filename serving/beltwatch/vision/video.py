@@ -1,12 +1,15 @@
 """Reads and writes video. All use of FFmpeg, through PyAV, is here."""
 
 import contextlib
+import errno
+import ssl
 import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from itertools import dropwhile
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -36,7 +39,18 @@ _FILE_FORMATS = (
 _USUAL_RATE = 25.0  # for a stream that states none
 _MOST_READ_ERRORS = 100  # in a row: past that, nothing more of the file can be read
 _MOST_REORDERED = 32  # packets that a decoder can hold back: 16 frames of two fields
+_MOST_UNDECODED = 1000  # packets kept while no frame comes out, to be counted when one does
 _LENGTH_SLACK = 1.0  # seconds by which a whole file may fall short of the length it states
+_USB_SIZE = (640, 480)  # unless one is given: every such camera has it
+_STATUSES = {
+    av.HTTPBadRequestError: 400,
+    av.HTTPUnauthorizedError: 401,
+    av.HTTPForbiddenError: 403,
+    av.HTTPNotFoundError: 404,
+    av.error.HTTPTooManyRequestsError: 429,
+    av.HTTPOtherClientError: 400,
+    av.HTTPServerError: 500,
+}
 _KEY_FRAME_SECONDS = 2
 _TICKS = 90_000  # a second, in written files
 
@@ -98,6 +112,7 @@ class Packet:
     data: av.Packet
     index: int  # in the order of arrival
     arrived: float  # by time.monotonic()
+    shown_at: int | None = None  # in the stream's ticks; the decoder sets this and the next
     has_failed: bool = False
 
     @property
@@ -136,84 +151,119 @@ class Decoder:
     """Goes on past damage, and accounts for each frame that it loses. It outlives its stream."""
 
     def __init__(self, stream: av.VideoStream) -> None:
-        self.damaged = 0  # frames lost, or decoded with errors
         self._tick = float(stream.time_base or 0)
+        # These store only when a frame is to be decoded, and FFmpeg guesses when it is shown.
+        self._has_show_times = stream.container.format.name not in ("avi", "asf")
         self._codec = stream.codec_context
         self._codec.thread_count = 1  # each further thread holds a frame back
-        self._codec.flags |= Flags.output_corrupt | Flags.copy_opaque
-        self._inside: list[Packet] = []  # sent in, and not yet come out
+        self._codec.flags |= Flags.output_corrupt
+        self._inside: dict[int, Packet] = {}  # sent in, and not yet come out
+        self._damaged = self._unused = 0
         self._has_begun = False
         self._is_spoiled = False  # until the next key frame
 
     def decode(self, packet: Packet) -> list[Decoded]:
-        packet.data.opaque = (packet.index, packet.arrived)
+        # The timestamp is what a frame inherits from its packet, so it carries the index through.
+        # PyAV's `opaque` is meant for that, but swallows any exception in flight when it is freed.
+        packet.shown_at = packet.data.pts if self._has_show_times else None
+        packet.data.pts = packet.index
         if not packet.is_hidden:
-            self._inside.append(packet)
+            self._inside[packet.index] = packet
+        if len(self._inside) > _MOST_UNDECODED:
+            del self._inside[min(self._inside)]
+            self._damaged += 1
         try:
-            frames = self._codec.decode(packet.data)
+            return self._account_for(self._codec.decode(packet.data))
         except av.FFmpegError:
             packet.has_failed = True
-            frames = []
-        decoded = self._account_for(frames)
-        if len(self._inside) > _MOST_REORDERED and not self._has_begun:
-            self.damaged += self._inside.pop(0).has_failed
-        return decoded
+            return []
 
     def drain(self) -> list[Decoded]:
         """The frames that it holds back. It then starts afresh, at a key frame."""
         decoded = []
         with contextlib.suppress(av.FFmpegError):
             decoded = self._account_for(self._codec.decode(None))
+        if self._codec.is_open:
             self._codec.flush_buffers()
-        self.damaged += sum(packet.has_failed for packet in self._inside)
-        self._inside = []
+        self._write_off(list(self._inside.values()), may_be_no_frames=True)
         self._has_begun = False
         return decoded
+
+    def take_counts(self) -> tuple[int, int]:
+        """Since the last call: frames lost or flawed, and sound packets that gave no frame."""
+        counts = self._damaged, self._unused
+        self._damaged = self._unused = 0
+        return counts
 
     def _account_for(self, frames: list[av.VideoFrame]) -> list[Decoded]:
         decoded = []
         for planes in frames:
             # A stream that is joined between two key frames starts with rubbish.
-            if planes.is_corrupt and not planes.key_frame and not self._has_begun:
+            is_rubbish = planes.is_corrupt and not (planes.key_frame or self._has_begun)
+            if is_rubbish or planes.pts not in self._inside:
                 continue
-            assert isinstance(planes.opaque, tuple)
-            index, arrived = planes.opaque
-            lost = self._lost_before(planes, index)
+            packet = self._inside.pop(planes.pts)
+            lost = self._write_off(self._passed_by(packet), planes.interlaced_frame)  # a field
             has_errors = planes.is_corrupt or bool(planes.decode_error_flags)
-            self.damaged += lost + has_errors
+            self._damaged += has_errors
             if planes.key_frame:
                 self._is_spoiled = has_errors
             elif lost or has_errors:
                 self._is_spoiled = True
             self._has_begun = True
-            ticks = planes.best_effort_timestamp
+            ticks = packet.shown_at if self._has_show_times else planes.dts
             stamp = None if ticks is None else ticks * self._tick
-            decoded.append(Decoded(planes, stamp, arrived, lost, self._is_spoiled))
+            decoded.append(Decoded(planes, stamp, packet.arrived, lost, self._is_spoiled))
         return decoded
 
-    def _lost_before(self, planes: av.VideoFrame, index: int) -> int:
-        """Takes this frame's packet off the list, and those that should have come out first."""
-        others = [packet for packet in self._inside if packet.index != index]
-        passed = [packet for packet in others if self._is_passed(packet, planes, index)]
-        self._inside = [packet for packet in others if packet not in passed]
+    def _passed_by(self, shown: Packet) -> list[Packet]:
+        """The packets whose frames should have come out before this one's."""
+        reordered = _MOST_REORDERED if self._codec.has_b_frames else 0
+        passed = []
+        for packet in self._inside.values():
+            if packet.index > shown.index and packet.is_key:
+                break  # timestamps may start again from there
+            if packet.index < shown.index - reordered:
+                is_passed = True
+            elif packet.shown_at is None or shown.shown_at is None:
+                is_passed = packet.index < shown.index and (packet.has_failed or shown.is_key)
+            else:
+                is_passed = packet.shown_at < shown.shown_at
+            if is_passed:
+                passed.append(packet)
+        return passed
+
+    def _write_off(self, packets: list[Packet], may_be_no_frames: bool = False) -> int:
+        """Of packets that gave no frame, how many should have."""
         if not self._has_begun:
-            return sum(packet.has_failed and packet.is_key for packet in passed)
-        # These two may drop a frame without an error. Elsewhere a packet need not be a frame.
-        if self._codec.name in ("h264", "hevc") and not planes.interlaced_frame:
-            return len(passed)
-        return sum(packet.has_failed for packet in passed)
+            lost = len(list(dropwhile(self._is_lead_in, packets)))
+        elif self._codec.name in ("h264", "hevc") and not may_be_no_frames:
+            lost = len(packets)  # these two may drop a frame without an error
+        else:
+            lost = sum(packet.has_failed for packet in packets)  # a packet need not be a frame
+        for packet in packets:
+            del self._inside[packet.index]
+        self._damaged += lost
+        self._unused += len(packets) - lost
+        return lost
 
-    def _is_passed(self, packet: Packet, planes: av.VideoFrame, index: int) -> bool:
-        if not self._codec.has_b_frames or packet.index < index - _MOST_REORDERED:
-            return packet.index < index
-        if packet.data.pts is None or planes.pts is None:
-            return packet.has_failed and packet.index < index
-        is_after_reset = packet.index > index and packet.is_key
-        return packet.data.pts < planes.pts and packet.has_failed and not is_after_reset
+    def _is_lead_in(self, packet: Packet) -> bool:
+        """Before the first key frame. With no headers yet, even a sound packet fails."""
+        return not (packet.is_key or (packet.has_failed and self._codec.extradata))
 
 
-class Stream(contextlib.AbstractContextManager):
+class StreamError(Exception):
+    """A stream failed. It holds codes alone, since FFmpeg's own error holds the address."""
+
+    def __init__(self, code: int, status: int = 0) -> None:
+        self.code = code  # an errno
+        self.status = status  # of HTTP or RTSP, if the camera answered with one
+
+
+class Stream:
     """The video of an open file or connection."""
+
+    has_true_stamps = True
 
     def __init__(self, container: InputContainer) -> None:
         self._container = container
@@ -221,10 +271,13 @@ class Stream(contextlib.AbstractContextManager):
         videos = [video for video in container.streams.video if not video.disposition & cover]
         if not videos or videos[0].codec_context is None:
             container.close()
-            raise UserError("it holds no video that can be decoded. Choose H.264 or H.265.")
+            raise StreamError(errno.ENODATA)
         self._video = videos[0]
         self.rate = self._stated_rate()
         self.decoder = Decoder(self._video)
+
+    def __enter__(self) -> Self:
+        return self
 
     def __exit__(self, *_: object) -> None:
         self._container.close()
@@ -251,7 +304,7 @@ class FileStream(Stream):
             raise _unreadable(path) from None
         try:
             super().__init__(container)
-        except UserError:
+        except StreamError:
             raise _unreadable(path) from None
         self._reached = 0.0  # the latest end of any packet, the sound's too
         self._is_stuck = False
@@ -303,6 +356,85 @@ def _unreadable(path: Path) -> UserError:
     )
 
 
+def is_usb(address: str) -> bool:
+    return address.startswith("/dev/")
+
+
+class CameraStream(Stream):
+    """One connection to a network or USB camera. Whatever fails raises a StreamError."""
+
+    def __init__(self, address: str, timeout: float, ca: Path | None, size: Size | None) -> None:
+        self._timeout = timeout
+        self._is_usb = is_usb(address)
+        self._heard = time.monotonic()
+        try:
+            if self._is_usb:
+                container = _open_usb(address, timeout, size)
+            else:
+                options = _network_options(address, ca)
+                container = av.open(address, "r", container_options=options, timeout=timeout)
+        except av.FFmpegError as error:
+            raise self._failure(error) from None
+        super().__init__(container)
+        # FFmpeg makes up 25 a second for pictures that come without timestamps.
+        is_bare = container.format.flags & av.format.Flags.no_timestamps.value
+        self.has_true_stamps = not (self._is_usb or is_bare or "jpeg" in container.format.name)
+
+    def packets(self) -> Iterator[Packet]:
+        self._heard = time.monotonic()
+        try:
+            for index, data in enumerate(self._container.demux(self._video)):
+                if data.size:
+                    self._heard = time.monotonic()
+                    yield Packet(_copied(data) if self._is_usb else data, index, self._heard)
+        except av.FFmpegError as error:
+            raise self._failure(error) from None
+        if self._has_timed_out():
+            raise StreamError(errno.ETIMEDOUT)
+
+    def _has_timed_out(self) -> bool:
+        """RTSP and TLS report a timeout as bad data, or as the stream's end."""
+        return time.monotonic() - self._heard >= self._timeout
+
+    def _failure(self, error: av.FFmpegError) -> StreamError:
+        if status := _STATUSES.get(type(error)):
+            return StreamError(errno.EPROTO, status)
+        if self._has_timed_out():
+            return StreamError(errno.ETIMEDOUT)
+        return StreamError(errno.EPIPE if isinstance(error, EOFError) else error.errno or 0)
+
+
+def _network_options(address: str, ca: Path | None) -> dict[str, str]:
+    """Packets wait while FFmpeg studies a stream, so it gets as little time as it needs."""
+    options = {"analyzeduration": "500000"}
+    if address.startswith("rtsp"):  # which describes its streams itself
+        options = {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video", "probesize": "32"}
+    if address.startswith(("rtsps:", "https:")):
+        options["tls_verify"] = "1"
+        # PyAV's own TLS library looks for the system's authorities only where Red Hat keeps them.
+        if trusted := ca or ssl.get_default_verify_paths().cafile:
+            options["ca_file"] = str(trusted)
+    return options
+
+
+def _open_usb(device: str, timeout: float, size: Size | None) -> InputContainer:
+    width, height = size or _USB_SIZE
+    options = {"video_size": f"{width}x{height}"}
+    if size:  # uncompressed, USB carries only a few large frames a second
+        with contextlib.suppress(av.error.ArgumentError):
+            compressed = options | {"input_format": "mjpeg"}
+            return av.open(device, "r", "v4l2", container_options=compressed, timeout=timeout)
+    return av.open(device, "r", "v4l2", container_options=options, timeout=timeout)
+
+
+def _copied(data: av.Packet) -> av.Packet:
+    """A USB camera only lends its buffers, and they are gone once it is closed."""
+    copy: av.Packet = av.Packet(data.size)
+    copy.update(data)
+    copy.is_keyframe = data.is_keyframe
+    return copy
+
+
 class VideoFile:
     """Every frame of a file, on its own clock. Each keeps its size, should that change midway.
 
@@ -313,7 +445,7 @@ class VideoFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.damaged = 0  # frames, in the last reading
+        self.damaged = 0  # frames, once it has been read to its end
         with FileStream(path) as stream:
             self.rate = stream.rate
         self.size = next(iter(self)).size
@@ -336,11 +468,12 @@ class VideoFile:
         number = -1
         with FileStream(self.path) as stream:
             for decoded in self._decode(stream):
+                for _ in range(decoded.lost_before):
+                    clock.advance(None, 1 / stream.rate)
                 number += 1 + decoded.lost_before
-                seconds = clock.advance(decoded.stamp, (1 + decoded.lost_before) / stream.rate)
-                self.damaged = stream.decoder.damaged
+                seconds = clock.advance(decoded.stamp, 1 / stream.rate)
                 yield decoded.frame(number, seconds, seconds)
-            self.damaged = stream.decoder.damaged
+            self.damaged, _ = stream.decoder.take_counts()
             if stream.is_cut_short():
                 raise UserError(f"{self.path}: cut short after {number + 1} frames. Copy it again.")
         if number < 0:
@@ -384,11 +517,12 @@ class VideoWriter:
     def write(self, picture: np.ndarray, seconds: float | None = None) -> None:
         """A BGR picture, scaled to the first one's size. The file's time starts at the first."""
         stream = self._stream = self._stream or self._start(size_of(picture))
-        if size_of(picture) != (stream.width, stream.height):
-            picture = cv2.resize(picture, (stream.width, stream.height))
+        codec = stream.codec_context
+        if size_of(picture) != (codec.width, codec.height):
+            picture = cv2.resize(picture, (codec.width, codec.height))
         planes = _per_thread.converter.reformat(
             av.VideoFrame.from_ndarray(picture, format="bgr24"),
-            format=stream.pix_fmt,
+            format=codec.pix_fmt,
             dst_colorspace=Colorspace.ITU601,
             threads=1,
         )
@@ -407,11 +541,12 @@ class VideoWriter:
         rate = Fraction(self.rate).limit_denominator(1001)
         stream = self._container.add_stream("libx264", rate, options)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size
+        codec = stream.codec_context
+        codec.width, codec.height = size
         # Colour at half size needs even sides.
-        stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
-        stream.codec_context.time_base = Fraction(1, _TICKS)
-        stream.codec_context.thread_count = 1  # so that every machine writes the same frames
+        codec.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
+        codec.time_base = Fraction(1, _TICKS)
+        codec.thread_count = 1  # so that every machine writes the same frames
         return stream
 
     def _finish(self, kind: type[BaseException] | None, *_: object) -> None:
