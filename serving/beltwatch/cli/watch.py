@@ -38,7 +38,8 @@ def _run(site: Site) -> None:
         if reason := camera.snapshot.model.disarmed:
             _log.warning("Camera %s drives no output. %s", name, reason)
     if site.http:
-        from beltwatch.site.console.web import make_app, serve_in_background
+        from beltwatch.site.console.server import serve_in_background
+        from beltwatch.site.console.web import make_app
 
         url = serve_in_background(make_app(station, rollouts, site.http), site.http)
         print(f"The console is at {url}", file=sys.stderr)

@@ -1,15 +1,11 @@
 """The site's HTTP server: detection, the console and rollouts, behind one guard."""
 
 import logging
-import socket
 import sqlite3
-import ssl
-import threading
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated
 
-import uvicorn
 from fastapi import Body, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
@@ -109,28 +105,3 @@ def _as_json(_: Request, error: Exception) -> JSONResponse:
         return JSONResponse({"error": str(error)}, 400)
     _log.error("A request failed: %s", str(error), exc_info=error)
     return JSONResponse({"error": str(error)}, 503)
-
-
-def serve_in_background(app: FastAPI, http: Http) -> str:
-    """Returns its address."""
-    config = uvicorn.Config(
-        app,
-        log_config=None,  # its errors go to the site's log
-        log_level="error",
-        proxy_headers=False,
-        ws="none",
-        ssl_certfile=http.certificate,
-        ssl_keyfile=http.key,
-    )
-    try:
-        config.load()
-        family = socket.AF_INET6 if ":" in http.host else socket.AF_INET
-        listening = socket.create_server((http.host, http.port), family=family)
-    except ssl.SSLError:
-        raise UserError(f"{http.certificate}: give a PEM certificate, and its key.") from None
-    except OSError as error:
-        raise UserError(
-            f"cannot listen on {http.host}:{http.port}: {error.strerror}. Set another http.port."
-        ) from None
-    threading.Thread(target=uvicorn.Server(config).run, args=([listening],), daemon=True).start()
-    return http.url
