@@ -58,6 +58,7 @@ def spoil(path, index):
         ("h265.mp4", H265),
         ("recorder.mpg", ["-c:v", "mpeg2video", "-q:v", "2"]),
         ("old.avi", ["-c:v", "mpeg4", "-bf", "2", "-q:v", "2"]),
+        ("gbk-title.avi", ["-c:v", "mjpeg", "-metadata", "title=皮带".encode("gbk")]),
         ("old.wmv", ["-q:v", "2"]),
         ("wide-pixels.mp4", [*H264, "-vf", "setsar=2"]),
     ],
@@ -159,7 +160,9 @@ def test_a_file_that_is_cut_short_says_so(clip, tmp_path, name):
         list(VideoFile(path))
 
 
-@pytest.mark.parametrize("name", ["rtsp:12:30.mp4", "cam%03d.mp4", "皮带 #1?.mp4"])
+@pytest.mark.parametrize(
+    "name", ["rtsp:12:30.mp4", "cam%03d.mp4", "皮带 #1?.mp4", "gbk-\udcc6\udca4.mp4"]
+)
 def test_any_name_is_a_file_name(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     assert len(list(VideoFile(write_numbered(Path(name), 3, 10)))) == 3

@@ -58,6 +58,8 @@ class Feed(threading.Thread):
             _log.exception("The %s failed.", self.name)
             self._deliver(End(f"reading its frames failed with {type(error).__name__}."))
         else:
+            if isinstance(self._source, VideoFile) and self._source.note:
+                _log.warning("%s: %s", self._source.path, self._source.note)
             self._deliver(End())
 
 

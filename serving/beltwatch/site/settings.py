@@ -29,7 +29,7 @@ from beltwatch.monitoring.rules import ACTIONS, FromSize, Rules
 from beltwatch.service.access import SHORTEST_TOKEN, is_loopback
 from beltwatch.vision.geometry import Size
 from beltwatch.vision.live import LiveSource
-from beltwatch.vision.video import is_usb
+from beltwatch.vision.video.cameras import is_usb
 
 _STREAM = re.compile(r"(rtsps?|https?)://.+", re.IGNORECASE)
 

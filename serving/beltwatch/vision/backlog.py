@@ -5,7 +5,8 @@ import time
 from collections import deque
 from dataclasses import dataclass, replace
 
-from beltwatch.vision.video import Packet, Stream
+from beltwatch.vision.video.decoding import Packet
+from beltwatch.vision.video.stream import Stream
 
 LONGEST_WAIT = 5.0  # seconds: a shorter backlog is worked through, and a longer one skipped
 _LONGEST_WAIT_FOR_KEY = 30.0  # past that, it is emptied though no key frame has come

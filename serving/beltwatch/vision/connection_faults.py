@@ -6,10 +6,11 @@ import ssl
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from beltwatch.vision.video import StreamError, is_usb
+from beltwatch.vision.video.cameras import is_usb
+from beltwatch.vision.video.stream import StreamError
 
 SILENT = "the camera does not answer, or has stopped sending. Check its power, cable and address."
-ENDED = "the camera ended the stream. If it goes on doing so, check its log and how many view it."
+ENDED = "the camera ended the stream. If it goes on doing so, check its log and the network."
 UNDECODABLE = "the camera sends no picture that can be decoded. Set it to H.264 or H.265."
 TOO_SLOW = "the stream arrives slower than it is filmed. Lower its bit rate, or check the network."
 _NO_ROUTE = "there is no route to the camera. Check its power and address, and the network."
@@ -17,7 +18,10 @@ _NO_NAME = (
     "the camera's host name or port is not known. Check `source`, and percent-encode any @, / or # "
     "in its password."
 )
-_NO_VIDEO = "something answers, but not with video. Check the scheme, port and path in `source`."
+_NO_VIDEO = (
+    "something answers, but hangs up or sends no video. Check the scheme, port and path in "
+    "`source`, and that the camera takes one more viewer."
+)
 _NO_TLS = "the camera does not speak TLS on that port. Check the scheme and port in `source`."
 _OF_STATUS = {
     400: _NO_VIDEO,

@@ -13,15 +13,11 @@ from beltwatch.vision import connection_faults as faults
 from beltwatch.vision.backlog import LONGEST_WAIT, Backlog, Waiting
 from beltwatch.vision.clocks import CameraClock, StreamClock
 from beltwatch.vision.geometry import Size
-from beltwatch.vision.video import (
-    CameraStream,
-    Decoded,
-    FileStream,
-    Frame,
-    Stream,
-    StreamError,
-    is_usb,
-)
+from beltwatch.vision.video.cameras import CameraStream, is_usb
+from beltwatch.vision.video.decoding import Decoded
+from beltwatch.vision.video.files import FileStream
+from beltwatch.vision.video.frame import Frame
+from beltwatch.vision.video.stream import Stream, StreamError
 
 _RETRY_SECONDS = 1.0
 _HURRY_SECONDS = 2.0  # with a backlog this long, a slow consumer gets half the frames it could take
@@ -103,10 +99,9 @@ class LiveSource:
     def sample(self, seconds: float) -> list[Frame]:
         """In place of iterating: the first `seconds`, from one connection. A file is not paced."""
         frames: list[Frame] = []
+        deadline = time.monotonic() + seconds + 2 * self._timeout + LONGEST_WAIT
         with closing(self._connection()) as connection:
             for waiting in connection:
-                if waiting.packet.index == 0:
-                    deadline = time.monotonic() + seconds + self._timeout + LONGEST_WAIT
                 frames += self._frames_of(waiting)
                 if frames and frames[-1].seconds >= seconds:
                     return frames
@@ -156,6 +151,8 @@ class LiveSource:
             self.fault = faults.explain(error, self._address, self._ca, self._timeout)
         except UserError as error:
             self.fault = str(error)
+        except Exception as error:  # whatever it is, try again; its text may hold the address
+            self.fault = f"reading the camera failed with {type(error).__name__}."
 
     def _open(self) -> FileStream | CameraStream:
         if self._is_file:
