@@ -49,6 +49,11 @@ def test_a_burst_keeps_its_own_times_and_is_late_until_it_has_caught_up():
     assert late[[19, 20, 40, 60]] == pytest.approx([0, 4, 2, 0], abs=0.01)
 
 
+def test_a_late_frame_without_a_timestamp_is_no_gap():
+    seconds, late = play(CameraClock(), [0, 0.1, None, 0.3], [0, 0.1, 4, 4])
+    assert seconds == pytest.approx([0, 0.1, 0.2, 0.3]) and late[-1] > 3.6
+
+
 @pytest.mark.parametrize("leap", [-3600, -0.5, 5, 3600])
 def test_reset_timestamps_go_on_by_the_wall_clock(leap):
     arrivals = np.arange(20) / 10

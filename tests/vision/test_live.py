@@ -141,6 +141,16 @@ def test_a_broken_connection_says_why_and_leaves_a_gap(rig):
     assert not after.is_damaged and source.damaged == 0
 
 
+def test_a_stall_past_the_timeout_ends_the_connection(rig):
+    with Proxy(rig.ports["rtsp"]) as proxy:
+        source = LiveSource(proxy.address, 2, ALL)
+        stream = iter(source)
+        next(stream)
+        proxy.flowing.clear()
+        assert "has stopped sending" in until(lambda: source.fault)
+        source.close()
+
+
 def test_a_connection_that_has_fallen_far_behind_is_made_anew(rig, monkeypatch):
     monkeypatch.setattr(live, "LONGEST_WAIT", 1 - PATIENT)  # so 1 s is too late
     monkeypatch.setattr(live._Thinning, "wants", lambda *_: True)

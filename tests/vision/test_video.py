@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beltwatch.common.errors import UserError
+from beltwatch.data.known_clips import find_clips
 from beltwatch.data.scan import scan
+from beltwatch.inference.images import read_image
 from beltwatch.vision.video import Frame, VideoFile, VideoWriter
 from support.numbered import number_in, numbered, write_numbered
 
@@ -114,6 +116,15 @@ def test_add_names_frames_as_cvat_does_and_notes_the_damage(clip, tmp_path):
     source = scan(path)
     assert [f.name for f in source.frames] == [f"day/frame_{n:06}.jpg" for n in ALL if n != 13]
     assert "day.mp4: 1 frame is damaged" in source.notes[0]
+
+
+def test_a_recorders_file_beside_its_converted_copy_is_read_once(clip, tmp_path):
+    convert(shutil.copy(clip, tmp_path / "day.mp4"), tmp_path / "day.h264", "-c", "copy")
+    source = scan(tmp_path)
+    assert [number_in(read_image(frame.path)) for frame in source.frames] == ALL
+    assert "not read, such as day.h264" in source.notes[0]
+    (tmp_path / "day.json").write_text('{"objects": []}')
+    assert [clip.video.name for clip in find_clips(tmp_path)] == ["day.mp4"]
 
 
 def test_a_recording_that_starts_between_key_frames_starts_at_the_next(clip, tmp_path):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, model_validator
 
 from beltwatch.common.errors import UserError, list_of
 from beltwatch.common.files import load_json, validate
+from beltwatch.data.video import one_of_each_name
 from beltwatch.inference.images import files_under
 from beltwatch.vision.video import VIDEO_SUFFIXES, VideoFile
 
@@ -46,7 +47,8 @@ def find_clips(path: Path) -> list[Clip]:
     """A video without its list is an error: it is never taken for a clean belt."""
     files = files_under(path) if path.is_dir() else [path]
     clips, problems = [], []
-    for video in (file for file in files if file.suffix.lower() in VIDEO_SUFFIXES):
+    videos = [str(file) for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+    for video in map(Path, one_of_each_name(videos)):
         known = video.with_suffix(".json")
         try:
             VideoFile(video)  # refuses one that cannot be read

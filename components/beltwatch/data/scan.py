@@ -18,7 +18,7 @@ from beltwatch.data.readers.source import Source
 from beltwatch.data.readers.spreadsheet import read_spreadsheet
 from beltwatch.data.readers.voc import read_xml
 from beltwatch.data.readers.yolo import NAME_LISTS, YoloFiles
-from beltwatch.data.video import add_video, numbers_labelled
+from beltwatch.data.video import add_video, numbers_labelled, one_of_each_name
 from beltwatch.inference.images import IMAGE_SUFFIXES, names_under
 from beltwatch.vision.video import VIDEO_SUFFIXES
 
@@ -43,7 +43,9 @@ def scan(path: Path, encoding: str | None = None, every: int | None = None) -> S
     if files["image"]:
         files["other"] += files.pop("video", [])
     labelled = numbers_labelled(source, files["labels"]) if files["video"] else set()
-    for name in files["video"]:
+    videos = one_of_each_name(files["video"])
+    files["other"] += sorted(set(files["video"]) - set(videos))
+    for name in videos:
         with _collecting(source, name):
             add_video(source, name, every, labelled)
     _read_labels(source, files["labels"])

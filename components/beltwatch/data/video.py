@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from beltwatch.data.readers.source import Source
 from beltwatch.inference.images import to_jpeg
-from beltwatch.vision.video import VideoFile
+from beltwatch.vision.video import VIDEO_SUFFIXES, VideoFile
 
 _USUAL_FRAMES = 1000
 
@@ -15,6 +15,13 @@ _USUAL_FRAMES = 1000
 def numbers_labelled(source: Source, label_files: Iterable[str]) -> set[int]:
     texts = (name.encode() + b" " + source.read_bytes(name) for name in label_files)
     return {int(n) for text in texts for n in re.findall(rb"frame_(\d{1,9})", text)}
+
+
+def one_of_each_name(videos: list[str]) -> list[str]:
+    """`day1.dav` beside `day1.mp4` is the same video again, and would give the same names."""
+    by_suffix = sorted(videos, key=lambda name: VIDEO_SUFFIXES.index(PurePath(name).suffix.lower()))
+    firsts = {PurePath(name).with_suffix(""): name for name in reversed(by_suffix)}
+    return [name for name in videos if firsts[PurePath(name).with_suffix("")] == name]
 
 
 def add_video(source: Source, name: str, every: int | None, labelled: set[int]) -> None:

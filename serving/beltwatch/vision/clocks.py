@@ -39,21 +39,28 @@ class CameraClock:
         self._clock = StreamClock()
         self._start = 0.0  # when second 0 would have arrived, had it come as promptly as any frame
         self._arrived = 0.0
-        self._stamp: float | None = None
+        self._stamp: float | None = None  # the last on this connection
+        self._interval = 0.0  # between the last two frames
 
     def restart(self) -> None:
         """At a new connection. The time without one then shows as a gap."""
         self._clock.restart()
+        self._stamp = None
 
     def advance(self, stamp: float | None, arrived: float) -> float:
         if self._clock.seconds is None:
             self._start = self._arrived = arrived
-        passed = arrived - self.due(self._clock.seconds or 0)
-        if stamp is not None:
-            if self._stamp is not None and stamp - self._stamp > max(passed, 0) + _LEAP_SECONDS:
+        before = self._clock.seconds or 0
+        step = max(0, arrived - self.due(before))
+        if self._stamp is not None:
+            if stamp is None:  # among frames that have one: it may just be late
+                step = min(step, self._interval or step)
+            elif stamp - self._stamp > step + _LEAP_SECONDS:
                 self.restart()
+        if stamp is not None:
             self._stamp = stamp
-        seconds = self._clock.advance(stamp, passed)
+        seconds = self._clock.advance(stamp, step)
+        self._interval = seconds - before
         drift = _MOST_DRIFT * max(0, arrived - self._arrived)
         self._start = min(self._start + drift, arrived - seconds)
         self._arrived = max(self._arrived, arrived)

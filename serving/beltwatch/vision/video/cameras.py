@@ -55,9 +55,12 @@ class CameraStream(Stream):
         self._heard = time.monotonic()
         try:
             for index, data in enumerate(self._container.demux(self._video)):
+                if self._has_timed_out():  # FFmpeg then gives what it held, and waits again
+                    break
                 if data.size:
                     self._heard = time.monotonic()
                     yield Packet(_copied(data) if self._is_usb else data, index, self._heard)
+                    self._heard = time.monotonic()
         except av.FFmpegError as error:
             if self._is_usb:
                 raise self._failure(error) from None
