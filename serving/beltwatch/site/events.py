@@ -96,9 +96,19 @@ class HealthEvent(Health, Event):
 
 class AcknowledgedEvent(Event):
     type: Literal["acknowledged"] = "acknowledged"
-    camera: str
     alarm: str
     by: str
+
+
+class PrecautionEvent(Event):
+    """A stop of the whole site, held because nothing tells whether one was held before a start."""
+
+    type: Literal["precaution"] = "precaution"
+    action: Literal["stop"] = "stop"
+    text: str
+
+
+Stop = AlarmEvent | PrecautionEvent
 
 
 class RolloutEvent(Event):
@@ -136,10 +146,11 @@ class StatusEvent(Event):
     warning: bool
     heartbeat: int
     storage_ok: bool
+    storage_faults: list[str] = []  # sentences, each with its remedy
     cameras: dict[str, CameraStatus]
 
 
-_STORED = AlarmEvent | HealthEvent | AcknowledgedEvent | RolloutEvent | BeltEvent | MissEvent
+_STORED = Stop | HealthEvent | AcknowledgedEvent | RolloutEvent | BeltEvent | MissEvent
 _READER = TypeAdapter[Event](Annotated[_STORED, Field(discriminator="type")])
 
 

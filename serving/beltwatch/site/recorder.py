@@ -40,8 +40,18 @@ class Recorder:
     def record_miss(self, miss: MissEvent, frame: np.ndarray) -> MissEvent:
         return self._record(self._with_picture(miss, frame), is_sent=False, mark="true")
 
+    def replace_miss(self, miss: MissEvent, frame: np.ndarray) -> MissEvent:
+        """Takes the place of the miss of the same id, and is drawn again."""
+        miss = self._with_picture(miss, frame).model_copy(update={"site": self._site_name})
+        self._storage.journal.replace(miss)
+        return miss
+
+    def drop_miss(self, miss_id: str) -> None:
+        self._storage.journal.drop(miss_id)
+        self._storage.pictures.remove(miss_id)
+
     def acknowledge(self, camera: str | None, by: str, alarm_id: str | None = None) -> None:
-        """Clears a camera's stop, or every camera's. With `alarm_id`, only if that holds it."""
+        """Clears a camera's stops, or every stop. With `alarm_id`, only that one."""
         with self._lock:
             for alarm in self.stops.held:
                 if camera in (None, alarm.camera) and alarm_id in (None, alarm.id):

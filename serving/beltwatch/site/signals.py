@@ -2,29 +2,30 @@
 
 import time
 
-from beltwatch.site.events import AlarmEvent
+from beltwatch.site.events import Stop
 from beltwatch.site.storage.journal import Journal
 
 
 class Stops:
-    """The alarms that hold the belt, one for each camera. Only the recorder changes them."""
+    """What holds the belt, one stop for each object. Only the recorder changes them."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        holding = (entry.event for entry in journal.find(holding=True))
-        self._held = {alarm.camera: alarm for alarm in holding if isinstance(alarm, AlarmEvent)}
+        holding = (entry.event for entry in reversed(journal.find(holding=True)))
+        self._held = {stop.id: stop for stop in holding if isinstance(stop, Stop)}
 
     @property
-    def held(self) -> list[AlarmEvent]:
+    def held(self) -> list[Stop]:
+        """Oldest first. A stop's camera may no longer exist, and a precaution has none."""
         return list(self._held.values())
 
-    def hold(self, alarm: AlarmEvent) -> None:
+    def hold(self, stop: Stop) -> None:
         """The journal has stored it as holding, in the same step as the event itself."""
-        self._held[alarm.camera] = alarm
+        self._held[stop.id] = stop
 
-    def clear(self, alarm: AlarmEvent) -> None:
-        self._journal.clear_stop(alarm.camera)
-        del self._held[alarm.camera]
+    def clear(self, stop: Stop) -> None:
+        self._journal.clear_stop(stop.id)
+        del self._held[stop.id]
 
 
 class Warnings:

@@ -63,6 +63,8 @@ class Station:
     def status(self) -> StatusEvent:
         is_ticking = time.monotonic() - self._ticked < _STALLED_SECONDS
         stopped = {alarm.camera for alarm in self.recorder.stops.held}
+        is_all_stopped = bool(stopped - self.cameras.keys())  # it may be any camera's belt
+        faults = self.storage.faults
         cameras = {}
         for name, camera in self.cameras.items():
             model = camera.snapshot.model
@@ -72,7 +74,7 @@ class Station:
                 healthy=health.healthy and is_ticking,
                 armed=health.armed,
                 reason=health.reason,
-                stop=name in stopped,
+                stop=name in stopped or is_all_stopped,
                 warning=self.recorder.warnings.is_on(name),
                 model=model.id,
             )
@@ -82,7 +84,8 @@ class Station:
             stop=bool(stopped),
             warning=any(camera.warning for camera in cameras.values()),
             heartbeat=int(self._ticked),
-            storage_ok=self.storage.is_ok,
+            storage_ok=not faults,
+            storage_faults=faults,
             cameras=cameras,
         )
 

@@ -27,8 +27,13 @@ class SiteFolder:
         self._max_bytes = max_mb * 1e6
 
     @property
-    def is_ok(self) -> bool:
-        return not (self.journal.is_behind or self.pictures.has_failed)
+    def faults(self) -> list[str]:
+        faults = []
+        if self.journal.is_behind:
+            faults.append("Events cannot be stored, and wait in memory.")
+        if self.pictures.has_failed:
+            faults.append("Pictures cannot be saved.")
+        return faults
 
     def tidy(self, outputs: list[str]) -> None:
         try:

@@ -44,7 +44,6 @@ _FILTERS = {
     "before": "number < ?",
     "output": "id IN (SELECT id FROM outbox WHERE output = ?)",
 }
-_CLEAR_STOP = "UPDATE events SET holding = 0 WHERE camera = ? AND holding"
 _Statement = tuple[str, Sequence[Any]]
 
 
@@ -89,8 +88,6 @@ class Journal:
         self, event: Event, outputs: Iterable[str], holding: bool = False, mark: Mark | None = None
     ) -> None:
         statements: list[_Statement] = []
-        if holding:  # only a camera's newest stop holds it
-            statements.append((_CLEAR_STOP, [event.camera]))
         row = [event.id, event.time, event.type, event.camera, event.to_json(), holding, mark]
         statements.append(("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row))
         for output in outputs:
@@ -100,8 +97,18 @@ class Journal:
     def delivered(self, output: str, event_id: str) -> None:
         self._write(("DELETE FROM outbox WHERE output = ? AND id = ?", [output, event_id]))
 
-    def clear_stop(self, camera: str) -> None:
-        self._write((_CLEAR_STOP, [camera]))
+    def clear_stop(self, event_id: str) -> None:
+        self._write(("UPDATE events SET holding = 0 WHERE id = ?", [event_id]))
+
+    def replace(self, event: Event) -> None:
+        """The event of the same id keeps its number and its mark."""
+        self._write(("UPDATE events SET body = ? WHERE id = ?", [event.to_json(), event.id]))
+
+    def drop(self, event_id: str) -> None:
+        self._write(
+            ("DELETE FROM events WHERE id = ?", [event_id]),
+            ("DELETE FROM outbox WHERE id = ?", [event_id]),
+        )
 
     def mark(self, event_id: str, mark: Mark | None) -> None:
         self._write(("UPDATE events SET mark = ? WHERE id = ?", [mark, event_id]))

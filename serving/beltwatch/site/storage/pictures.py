@@ -49,7 +49,7 @@ class Pictures:
             self.frame(event_id).write_bytes(frame)
         except OSError as error:
             _log.exception("A picture was not saved in %s: %s", self.folder, error.strerror)
-            self._remove(event_id)
+            self.remove(event_id)
             self.has_failed = True
             return None
         self.has_failed = False
@@ -67,10 +67,10 @@ class Pictures:
             kept = {entry.event.id for entry in marked + journal.find(holding=True)}
             for event_id, stat in sorted(files, key=lambda file: file[1].st_mtime):
                 if excess > 0 and event_id not in kept:
-                    self._remove(event_id)
+                    self.remove(event_id)
                     excess -= stat.st_size
 
-    def _remove(self, event_id: str) -> None:
+    def remove(self, event_id: str) -> None:
         for path in (self.shown(event_id), self.frame(event_id)):
             try:
                 path.unlink(missing_ok=True)
