@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from beltwatch.config.params import candidate_from
 from beltwatch.detectors.cafod.belt_loss import belt_area_loss, distance_outside, is_outside
 from beltwatch.detectors.cafod.context import ContextPerception
-from beltwatch.detectors.cafod.loss import Targets, losses, off_belt_share, varifocal_loss
-from beltwatch.detectors.cafod.network import Guess, Guesses
+from beltwatch.detectors.cafod.guesses import Guess, Guesses, Targets
+from beltwatch.detectors.cafod.loss import off_belt_share, varifocal_loss
+from beltwatch.detectors.cafod.paper_loss import PaperObjective
 from beltwatch.detectors.cafod.train import build
 from beltwatch.vision.geometry import UNIT_SQUARE
 
@@ -57,7 +58,8 @@ def paper_terms(**switches):
     belt = torch.tensor(UNIT_SQUARE * (0.5, 1)).float()[None]
     targets = Targets([torch.tensor([[0.1, 0.1, 0.4, 0.4]])], [torch.tensor([0])], belt)
     settings = candidate_from({"detector": "cafod", "preset": "paper", **switches})
-    return {name: term.item() for name, term in losses(Guesses([guess]), targets, settings).items()}
+    terms = PaperObjective(settings).terms(Guesses([guess]), targets)
+    return {name: term.item() for name, term in terms.items()}
 
 
 def test_the_paper_loss_is_equation_14():
@@ -91,7 +93,7 @@ def test_descending_the_belt_loss_alone_clears_a_networks_off_belt_detections():
         counts.append(int((is_outside(centres, belts) & (last.logits[..., 0] > 0)).sum()))
         nothing = Targets([torch.zeros(0, 4)] * 2, [torch.zeros(0)] * 2, belts)
         optimiser.zero_grad()
-        losses(guesses, nothing, candidate_from(tiny))["cbal"].backward()
+        network.objective.terms(guesses, nothing)["cbal"].backward()
         optimiser.step()
     assert counts[0] >= 15 and counts[-1] <= counts[0] / 5
 

@@ -2,6 +2,7 @@
 because importing Ultralytics patches torch and Pillow."""
 
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,8 +12,9 @@ import torch
 from beltwatch.augment.samples import Samples
 from beltwatch.common.errors import UserError
 from beltwatch.config.params import candidate_from
-from beltwatch.config.schema import Augment, Cafod, Yolo
+from beltwatch.config.schema import Augment, Cafod, Candidate, Yolo
 from beltwatch.detectors.cafod.backbone import make_backbone
+from beltwatch.detectors.contract import Network
 from beltwatch.detectors.export import check_onnx, export_onnx
 from beltwatch.detectors.families import family
 from beltwatch.detectors.heat import heat_maps
@@ -32,24 +34,35 @@ def interrupt_resume_and_export(stored, settings, folder):
     with pytest.raises(StopError):
         train(stored, settings, folder, stop_in=2)
     resumed, once_done = train(stored, settings, folder), train(stored, settings, folder)
-    network = family(settings).load(settings, len(stored[0].classes), folder / "weights.pt")
+    network = family(settings).load(len(stored[0].classes), folder / "weights.pt")
     export_onnx(network, views(stored, settings.view), folder / "model.onnx")
     return resumed, once_done
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        Cafod(view=View("frame", 96, 96), weights=None, cfp=False, cbal=False, vfl=False),
-        Yolo(view=VIEW),
-        candidate_from({"detector": "light-yolo", "view": TINY_VIEW}),
-    ],
-)
-def test_training_resumes_and_exports(stored, settings, tmp_path, elsewhere):
-    assert elsewhere.submit(interrupt_resume_and_export, stored, settings, tmp_path).result() == (
-        [2],
-        [],
-    )
+def meets_the_contract(stored, settings, folder):
+    assert interrupt_resume_and_export(stored, settings, folder) == ([2], [])
+    assert family(settings).licence
+    for weights in (None, folder / "weights.pt"):
+        network = family(settings).load(len(stored[0].classes), weights)
+        assert isinstance(network, Network) and not network.training
+        features = []
+        with network.record_features(features):
+            boxes, scores = network(torch.as_tensor(views(stored, settings.view)[:1]))
+        assert boxes.shape == (1, scores.shape[1], 4) and scores.shape[2] == len(stored[0].classes)
+        maps = network.as_maps(features, settings.view.height, settings.view.width)
+        assert maps and all(each.ndim == 4 for each in maps)
+
+
+QUICKEST = {
+    "cafod": Cafod(view=View("frame", 96, 96), weights=None, cfp=False, cbal=False, vfl=False),
+    "yolo": Yolo(view=VIEW),
+    "light-yolo": candidate_from({"detector": "light-yolo", "view": TINY_VIEW}),
+}
+
+
+@pytest.mark.parametrize("detector", [kind.detector for kind in get_args(Candidate)])
+def test_every_family_meets_the_contract(stored, detector, tmp_path, elsewhere):
+    elsewhere.submit(meets_the_contract, stored, QUICKEST[detector], tmp_path).result()
 
 
 PAPER = {"detector": "cafod", "preset": "paper", "queries": 20, "view": {"width": 96, "height": 96}}
@@ -73,7 +86,7 @@ def step_and_export(stored, settings, folder):
     """Returns the heat maps' titles."""
     few = replace(stored[0], frames=stored[0].frames[:4]), stored[1]
     train(few, settings, folder, epochs=1)
-    network = family(settings).load(settings, len(few[0].classes), folder / "weights.pt")
+    network = family(settings).load(len(few[0].classes), folder / "weights.pt")
     pictures = views(stored, settings.view)
     export_onnx(network, pictures, folder / "model.onnx")  # fails unless ONNX gives the same boxes
     return list(heat_maps(network, pictures[:1]))
@@ -104,7 +117,7 @@ def test_the_clock_can_end_the_schedule(stored, tmp_path):
 
 
 def test_the_export_check_notices_another_network(stored, tmp_path):
-    first, second = (family(SMALL).load(SMALL, 4, None) for _ in range(2))
+    first, second = (family(SMALL).load(4, None) for _ in range(2))
     export_onnx(first, views(stored, VIEW), tmp_path / "model.onnx")
     with pytest.raises(UserError, match="disagree"):
         check_onnx(second, views(stored, VIEW), tmp_path / "model.onnx")

@@ -5,10 +5,10 @@ import pytest
 
 from beltwatch.config.schema import Gate
 from beltwatch.data.frames import Box, FrameSet, StoredFrame
-from beltwatch.evaluation import report
 from beltwatch.evaluation.bootstrap import resampling_units, weighted_average_precision
 from beltwatch.evaluation.gate import Evidence, beats_champion, judge
 from beltwatch.evaluation.matches import Matches
+from beltwatch.evaluation.metrics import metrics
 from beltwatch.evaluation.scores import score
 from beltwatch.evaluation.thresholds import pick_thresholds
 from beltwatch.inference.detections import Detections
@@ -146,6 +146,6 @@ def test_odd_names_stay_text_and_make_valid_metric_names():
     from mlflow.utils.validation import _validate_metric_name
 
     odd = evidence(**{"a": range(9), "皮带（1）<b>|@": range(9), "../x": range(9)})
-    for name in report.metrics(odd):
+    for name in metrics(odd):
         _validate_metric_name(name)
     assert r"\<b\>\|" in camera_table({"model": Entry(odd)}).text

@@ -26,5 +26,5 @@ def train(stored, settings, folder, stop_in=None, epochs=2):
 
     plan = make_plan(stored[0], settings.augment, settings.view.size, epochs)
     job = Job("test", samples, plan, samples, folder / "checkpoints", on_epoch)
-    family(settings).train(job, settings, folder / "weights.pt")
+    family(settings).train(job, folder / "weights.pt")
     return epochs_seen

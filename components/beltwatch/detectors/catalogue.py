@@ -20,12 +20,12 @@ STOCK: dict[str, dict[str, Any]] = {
 
 def describe(name: str, classes: int = 2) -> dict[str, Any]:
     settings = candidate_from(STOCK[name])
-    network, view = family(settings).load(settings, classes, None), settings.view
+    network, view = family(settings).load(classes, None), settings.view
     return {
         "name": name,
         "parameters": parameter_count(network),
         "gflops": gflops(network, view),
         "input": f"{view.width}x{view.height}",
         "candidate": STOCK[name],
-        "licence": family(settings).LICENCE,
+        "licence": family(settings).licence,
     }

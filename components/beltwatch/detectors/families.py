@@ -1,12 +1,14 @@
-"""Finds a candidate's code. Each family's `train` module has `train`, `load` and `LICENCE`."""
+"""Finds a candidate's family. Only that one is imported, since Ultralytics patches torch."""
 
-from importlib import import_module
-from types import ModuleType
-
-from beltwatch.config.schema import Candidate
-
-_FAMILIES = {"cafod": "cafod", "yolo": "yolo", "light-yolo": "yolo"}
+from beltwatch.config.schema import Cafod, Candidate
+from beltwatch.detectors.contract import Family
 
 
-def family(settings: Candidate) -> ModuleType:
-    return import_module(f"beltwatch.detectors.{_FAMILIES[settings.detector]}.train")
+def family(settings: Candidate) -> Family:
+    if isinstance(settings, Cafod):
+        from beltwatch.detectors.cafod.train import CafodFamily
+
+        return CafodFamily(settings)
+    from beltwatch.detectors.yolo.train import YoloFamily
+
+    return YoloFamily(settings)

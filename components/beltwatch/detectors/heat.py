@@ -1,19 +1,17 @@
 """Heat maps: where a network's features are strong, and which of them its scores rest on."""
 
-from collections.abc import Callable
-from typing import Any
-
 import cv2
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from beltwatch.detectors.cafod.context import ContextPerception
 from beltwatch.detectors.cafod.network import QueryNetwork
+from beltwatch.detectors.contract import Network
 
 
-def heat_maps(network: nn.Module, pictures: np.ndarray) -> dict[str, list[np.ndarray]]:
+def heat_maps(network: Network, pictures: np.ndarray) -> dict[str, list[np.ndarray]]:
     """Rows of pictures, by title."""
     traces = [_trace(network, picture) for picture in pictures]
     rows = {"Grad-CAM": [grad_cam(*trace) for trace in traces]}
@@ -50,28 +48,16 @@ def _strength(features: Tensor) -> Tensor:
     return (features - features.mean(dim=(2, 3), keepdim=True)).norm(dim=1)[0]
 
 
-def _trace(network: Any, picture: np.ndarray) -> tuple[list[Tensor], list[Tensor]]:
+def _trace(network: Network, picture: np.ndarray) -> tuple[list[Tensor], list[Tensor]]:
     """The maps that the network's head reads, and the gradient of its best scores on them."""
-    reader = network.pyramid if isinstance(network, QueryNetwork) else network.model.model[-1]
-    sources: list[Tensor] = []
-    as_maps: Callable[..., Any] = list
-
-    def tap(module: nn.Module, given: tuple, output: Any) -> None:
-        nonlocal as_maps
-        if not isinstance(network, QueryNetwork):
-            sources.extend(given[0])
-        elif isinstance(given[0], Tensor):  # the paper preset's decoder reads tokens, not maps
-            sources.append(given[0])
-            as_maps = lambda tokens: module.forward(*tokens, *given[1:])  # noqa: E731
-        else:
-            sources.extend(output)
-
-    hook = reader.register_forward_hook(tap)
-    _, scores = network(torch.tensor(picture[None], dtype=torch.float32, requires_grad=True))
-    hook.remove()
+    features: list[Tensor] = []
+    with network.record_features(features):
+        _, scores = network(torch.tensor(picture[None], dtype=torch.float32, requires_grad=True))
     best = scores[scores >= scores.max() / 2].sum()
-    gradients = torch.autograd.grad(best, sources, materialize_grads=True)
-    return as_maps([source.detach() for source in sources]), as_maps(gradients)
+    gradients = torch.autograd.grad(best, features, materialize_grads=True)
+    height, width = picture.shape[:2]
+    maps = network.as_maps([tensor.detach() for tensor in features], height, width)
+    return maps, network.as_maps(gradients, height, width)
 
 
 def _paint(picture: np.ndarray, heat: Tensor) -> np.ndarray:

@@ -148,7 +148,7 @@ def _train(
     work.trained.mkdir(parents=True, exist_ok=True)
     try:
         job = Job(run_name, samples, plan, validation, checkpoints, on_epoch)
-        trainer.train(job, candidate, work.weights)
+        trainer.train(job, work.weights)
     except Exception as error:
         with contextlib.suppress(MlflowException, OSError):  # the first cause is the one to tell
             runs.log(run_id, tags={"error": str(error)})
@@ -167,7 +167,7 @@ def _export(
     """Returns the network, and the validation pictures that its export was checked on."""
     params = workspace.params
     candidate, classes = params.candidate(name), train_set.classes
-    network = family(candidate).load(candidate, len(classes), work.weights)
+    network = family(candidate).load(len(classes), work.weights)
     training, samples = (
         Samples(frames, workspace.cameras, candidate.view, candidate.augment)
         for frames in (train_set, val_set)
@@ -181,7 +181,7 @@ def _export(
             view=candidate.view,
             thresholds=dict.fromkeys(classes, 1.0),
             checksums={MODEL_FILE: checksum(bundle / MODEL_FILE)},
-            licence=family(candidate).LICENCE,
+            licence=family(candidate).licence,
             trained_on=train_set.cameras,
             mlflow_run_id=read_json(Training, work.training).mlflow_run_id,
             verdict=Verdict("refused", ["The gate has not judged it yet."]),

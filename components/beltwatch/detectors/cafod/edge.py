@@ -3,12 +3,15 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.hooks import RemovableHandle
 from torchvision.ops import Conv2dNormActivation, box_convert
 
 from beltwatch.config.schema import Cafod
 from beltwatch.detectors.cafod.backbone import make_backbone
 from beltwatch.detectors.cafod.decoder import RARE_OBJECT_LOGIT, DecoderLayer, SelfAttention, mlp
-from beltwatch.detectors.cafod.network import Guess, Guesses, Proposals, QueryNetwork, normalised
+from beltwatch.detectors.cafod.edge_loss import EdgeObjective
+from beltwatch.detectors.cafod.guesses import Guess, Guesses, Proposals
+from beltwatch.detectors.cafod.network import QueryNetwork, normalised
 
 
 def _cell_centres(features: Tensor) -> Tensor:
@@ -56,6 +59,7 @@ class EdgeNetwork(QueryNetwork):
 
     def __init__(self, settings: Cafod, classes: int, pretrained: bool = False) -> None:
         super().__init__()
+        self.objective = EdgeObjective(settings)
         self.queries, self.dense_score = settings.queries, settings.dense_score
         self.backbone, width = make_backbone(settings, pretrained), settings.channels
         self.pyramid = Pyramid(self.backbone.feature_info.channels(), width)
@@ -101,6 +105,9 @@ class EdgeNetwork(QueryNetwork):
         own = super().scores(guesses)
         assert guesses.proposals
         return (own * guesses.proposals.chosen_logits.sigmoid()).sqrt() if self.dense_score else own
+
+    def record_features(self, features: list[Tensor]) -> RemovableHandle:
+        return self.pyramid.register_forward_hook(lambda _, __, levels: features.extend(levels))
 
     def rate_share(self, parameter: str) -> float:
         return 0.3 if parameter.startswith("backbone") else 1

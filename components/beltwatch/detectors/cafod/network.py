@@ -1,25 +1,12 @@
 """What CAFOD's loss, training loop and export need of a query detector."""
 
-from abc import ABC, abstractmethod
-from typing import NamedTuple
+from abc import abstractmethod
 
-from torch import Tensor, nn
+from torch import Tensor
 
-
-class Guess(NamedTuple):
-    logits: Tensor  # [B, N, classes]
-    xyxy: Tensor  # [B, N, 4] in 0..1
-
-
-class Proposals(NamedTuple):
-    cells: Tensor  # [N, 2] where each dense guess was made
-    dense: Guess
-    chosen_logits: Tensor  # [B, Q, classes] of the cells that became queries
-
-
-class Guesses(NamedTuple):
-    layers: list[Guess]
-    proposals: Proposals | None = None
+from beltwatch.detectors.cafod.guesses import Guesses
+from beltwatch.detectors.cafod.loss import Objective
+from beltwatch.detectors.contract import Network
 
 
 def normalised(pictures: Tensor) -> Tensor:
@@ -27,8 +14,8 @@ def normalised(pictures: Tensor) -> Tensor:
     return (pictures.permute(0, 3, 1, 2).flip(1).float() - 116) * (1 / 58)
 
 
-class QueryNetwork(nn.Module, ABC):
-    pyramid: nn.Module  # gives the feature maps that the queries read, finest first
+class QueryNetwork(Network):
+    objective: Objective
     weight_decay: float
 
     @abstractmethod
@@ -43,7 +30,6 @@ class QueryNetwork(nn.Module, ABC):
         return guesses.layers[-1].logits.sigmoid()
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """A bundle's contract: boxes [B, Q, 4] in the picture's pixels, scores [B, Q, classes]."""
         guesses = self.guess(pictures)
         height, width = pictures.shape[1:3]
         xyxy = guesses.layers[-1].xyxy

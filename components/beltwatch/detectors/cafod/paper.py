@@ -1,9 +1,12 @@
 """CAFOD's paper preset: Deformable DETR from transformers, with CFP before its classifier."""
 
+from collections.abc import Sequence
+
 import torch
 from timm.layers import freeze_batch_norm_2d
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.hooks import RemovableHandle
 from torchvision.ops import MLP, box_convert
 from transformers import DeformableDetrConfig, DeformableDetrModel
 
@@ -11,7 +14,9 @@ from beltwatch.config.schema import Cafod
 from beltwatch.detectors.cafod.backbone import make_backbone
 from beltwatch.detectors.cafod.context import ContextPerception
 from beltwatch.detectors.cafod.decoder import RARE_OBJECT_LOGIT
-from beltwatch.detectors.cafod.network import Guess, Guesses, QueryNetwork, normalised
+from beltwatch.detectors.cafod.guesses import Guess, Guesses
+from beltwatch.detectors.cafod.network import QueryNetwork, normalised
+from beltwatch.detectors.cafod.paper_loss import PaperObjective
 
 _FINEST_STRIDE = 8
 
@@ -29,6 +34,7 @@ class PaperNetwork(QueryNetwork):
 
     def __init__(self, settings: Cafod, classes: int, pretrained: bool = False) -> None:
         super().__init__()
+        self.objective = PaperObjective(settings)
         backbone = make_backbone(settings, pretrained)
         config = DeformableDetrConfig(
             backbone_config={
@@ -66,6 +72,14 @@ class PaperNetwork(QueryNetwork):
         if self.context is not None:
             queries = self.context(queries, cxcywh.detach(), features)
         return Guess(self.classify(queries), box_convert(cxcywh, "cxcywh", "xyxy"))
+
+    def record_features(self, features: list[Tensor]) -> RemovableHandle:
+        """The decoder reads the encoder's tokens, not a map."""
+        return self.pyramid.register_forward_hook(lambda _, given, __: features.append(given[0]))
+
+    def as_maps(self, features: Sequence[Tensor], height: int, width: int) -> list[Tensor]:
+        [tokens] = features
+        return self.pyramid(tokens, height, width)
 
     def rate_share(self, parameter: str) -> float:
         """At the paper's 0.002, these are Deformable DETR's own rates."""

@@ -4,6 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,10 @@ from beltwatch.augment.samples import Sample
 from beltwatch.common.errors import UserError
 from beltwatch.config.schema import Cafod
 from beltwatch.detectors.cafod.edge import EdgeNetwork
-from beltwatch.detectors.cafod.loss import Targets, losses, off_belt_share
+from beltwatch.detectors.cafod.guesses import Targets
+from beltwatch.detectors.cafod.loss import off_belt_share
 from beltwatch.detectors.cafod.network import QueryNetwork
 from beltwatch.detectors.job import Job, Progress, has_fast_bfloat16, pick_device, save_checkpoint
-
-LICENCE = "Trained by beltwatch; the backbone's ImageNet weights keep their own licence"
 
 
 def build(settings: Cafod, classes: int, pretrained: bool = False) -> QueryNetwork:
@@ -114,7 +114,7 @@ class Trainer:
         pictures, targets = to_tensors(samples, self.device)
         with torch.autocast(self.device.type, torch.bfloat16, has_fast_bfloat16(self.device)):
             guesses = self.network.guess(pictures)
-        terms = losses(guesses, targets, self.settings)
+        terms = self.network.objective.terms(guesses, targets)
         total = torch.stack(list(terms.values())).sum()
         return terms | {"loss": total, "off_belt_share": off_belt_share(guesses, targets)}
 
@@ -150,15 +150,18 @@ class Trainer:
         print(f"{self.job.name}: resuming after epoch {self.epoch}", flush=True)
 
 
-def train(job: Job, settings: Cafod, weights: Path) -> None:
-    trainer = Trainer(job, settings)
-    trainer.run()
-    save_checkpoint(trainer.network.cpu().state_dict(), weights)
+@dataclass
+class CafodFamily:
+    settings: Cafod
+    licence = "Trained by beltwatch; the backbone's ImageNet weights keep their own licence"
 
+    def train(self, job: Job, weights: Path) -> None:
+        trainer = Trainer(job, self.settings)
+        trainer.run()
+        save_checkpoint(trainer.network.cpu().state_dict(), weights)
 
-def load(settings: Cafod, classes: int, weights: Path | None) -> torch.nn.Module:
-    """The network as a bundle runs it; untrained without `weights`."""
-    network = build(settings, classes)
-    if weights:
-        network.load_state_dict(torch.load(weights, "cpu", weights_only=True))
-    return network.eval()
+    def load(self, classes: int, weights: Path | None) -> QueryNetwork:
+        network = build(self.settings, classes)
+        if weights:
+            network.load_state_dict(torch.load(weights, "cpu", weights_only=True))
+        return network.eval()

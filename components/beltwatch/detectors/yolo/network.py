@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
+from torch.utils.hooks import RemovableHandle
 from torchvision.ops import box_convert
 from ultralytics.nn.tasks import BaseModel, DetectionModel, RTDETRDetectionModel, yaml_model_load
 
 from beltwatch.common.errors import UserError
+from beltwatch.detectors.contract import Network
 from beltwatch.detectors.yolo.light.model import LightModel
 
 _BOXES_AND_MORE = ("Segment", "Pose", "OBB")
@@ -30,12 +32,16 @@ def to_input(pictures: Tensor) -> Tensor:
     return pictures.permute(0, 3, 1, 2).flip(1).float()
 
 
-class Bundled(nn.Module):
+class Bundled(Network):
     """Boxes [B, N, 4] in pixels and scores [B, N, classes]; the detector merges overlaps."""
 
     def __init__(self, model: BaseModel) -> None:
         super().__init__()
         self.model = model.float().eval()
+
+    def record_features(self, features: list[Tensor]) -> RemovableHandle:
+        *_, head = self.model.get_submodule("model").children()
+        return head.register_forward_hook(lambda _, given, __: features.extend(given[0]))
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         decoded, raw = self.model(to_input(pictures) / 255)

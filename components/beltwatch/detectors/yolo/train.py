@@ -1,6 +1,7 @@
 """Ultralytics' own trainer, fed from the augmentation plan."""
 
 import os
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,6 @@ from beltwatch.detectors.yolo.light import attention, blocks, head
 from beltwatch.detectors.yolo.light import model as light_model
 from beltwatch.detectors.yolo.light.model import architecture
 from beltwatch.detectors.yolo.network import Bundled, build, to_input
-
-LICENCE = "AGPL-3.0 (trained with Ultralytics)"
 
 
 def collate(samples: list[Sample]) -> dict[str, torch.Tensor]:
@@ -123,7 +122,7 @@ class PlannedTrainer(DetectionTrainer):
         self.progress.show(self.batches_done / len(self.train_loader) / self.epochs, self._label)
 
 
-def train(job: Job, settings: Yolo | LightYolo, weights: Path) -> None:
+def _train(job: Job, settings: Yolo | LightYolo, weights: Path) -> None:
     SETTINGS.update({name: False for name, value in SETTINGS.items() if value is True})
     own = [vars(module).values() for module in (attention, blocks, head, light_model)]
     torch.serialization.add_safe_globals(
@@ -165,16 +164,24 @@ def train(job: Job, settings: Yolo | LightYolo, weights: Path) -> None:
     save_checkpoint({"architecture": model.yaml, "weights": model.state_dict()}, weights)
 
 
-def load(settings: Yolo | LightYolo, classes: int, weights: Path | None) -> torch.nn.Module:
-    """The network as a bundle runs it; untrained without `weights`."""
-    if weights:
-        saved = torch.load(weights, "cpu", weights_only=True)
-        model = build(saved["architecture"], classes)
-        model.load_state_dict(saved["weights"])
-    elif isinstance(settings, Yolo):
-        model = build(str(Path(settings.model).with_suffix(".yaml")), classes)
-    else:
-        model = build(architecture(settings, np.empty((0, 2))), classes)
-    if isinstance(settings, LightYolo):  # the paper counts parameters with batch norms folded in
-        model.eval().fuse(verbose=False)
-    return Bundled(model).eval()
+@dataclass
+class YoloFamily:
+    settings: Yolo | LightYolo
+    licence = "AGPL-3.0 (trained with Ultralytics)"
+
+    def train(self, job: Job, weights: Path) -> None:
+        _train(job, self.settings, weights)
+
+    def load(self, classes: int, weights: Path | None) -> Bundled:
+        settings = self.settings
+        if weights:
+            saved = torch.load(weights, "cpu", weights_only=True)
+            model = build(saved["architecture"], classes)
+            model.load_state_dict(saved["weights"])
+        elif isinstance(settings, Yolo):
+            model = build(str(Path(settings.model).with_suffix(".yaml")), classes)
+        else:
+            model = build(architecture(settings, np.empty((0, 2))), classes)
+        if isinstance(settings, LightYolo):  # the paper counts parameters with batch norms folded
+            model.eval().fuse(verbose=False)
+        return Bundled(model).eval()
