@@ -31,6 +31,7 @@ stages:
       cmd: beltwatch stage train ${key}
       deps:
         - .beltwatch/code/train-${item.detector}
+        - .beltwatch/code/weights-${key}
         - data/train.json
         - data/val.json
         - work/${key}/plan.npy

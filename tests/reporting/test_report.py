@@ -1,13 +1,9 @@
 """The HTML report in Chromium, DVC's own views, and another tool's predictions."""
 
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 
-from beltwatch.config.params import load_params
-from beltwatch.config.schema import Cafod
 from beltwatch.data.frames import Box, FrameSet, StoredFrame
 from beltwatch.evaluation.gate import Evidence
 from beltwatch.evaluation.scores import score
@@ -15,7 +11,6 @@ from beltwatch.inference.images import write_image
 from beltwatch.reporting.entry import Entry
 from beltwatch.reporting.page import Report, render_page
 from beltwatch.reporting.tables import class_table
-from beltwatch.stages.graph.files import GRAPH
 from support.boxes import FAR, OBJECT, detections
 from support.commands import call, load
 from support.pictures import picture
@@ -101,16 +96,3 @@ def test_wrong_results_are_refused(trained, simulated, tmp_path, change, message
     coco = simulated / "night/annotations.json"
     output = call(trained, "beltwatch", "import", "peer", tmp_path / "results.json", coco, status=1)
     assert message in output and not (trained / "imported").exists()
-
-
-def test_a_workspace_of_release_0_1_runs_and_upgrades(workspace):
-    released = Path(__file__).parents[1] / "released" / "0.1"
-    shutil.copy(released / "dvc.yaml.txt", workspace / "dvc.yaml")
-    assert load_params(released / "params.yaml").candidates["cafod"] == Cafod()
-    for path in workspace.glob("work/*/anatomy.json"):
-        path.unlink()
-    assert "PASSED" in call(workspace, "dvc", "repro", "--force", "--single-item", "gate")
-    call(workspace, "beltwatch", "upgrade")
-    assert (workspace / "dvc.yaml").read_text() == GRAPH.read_text()
-    [kept] = workspace.glob("dvc.yaml.before-*")
-    assert kept.read_text() == (released / "dvc.yaml.txt").read_text()

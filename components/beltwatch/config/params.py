@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -41,9 +42,25 @@ class Params(Section):
         return self.candidates[name]
 
 
+@cache
+def _candidate_adapter() -> TypeAdapter[schema.Candidate]:
+    return TypeAdapter(_Candidate)
+
+
 def candidate_from(settings: dict[str, Any]) -> schema.Candidate:
     """As if it stood in params.yaml, under the default `augment`."""
-    return TypeAdapter(_Candidate).validate_python(with_preset(settings, {}))
+    return _candidate_adapter().validate_python(with_preset(settings, {}))
+
+
+def stock_candidates() -> dict[str, list[schema.Candidate]]:
+    """By detector: each of its presets, with nothing changed."""
+    return {
+        detector: [
+            candidate_from({"detector": detector} | ({"preset": name} if len(presets) > 1 else {}))
+            for name in presets
+        ]
+        for detector, presets in PRESETS.items()
+    }
 
 
 def load_params(path: Path) -> Params:

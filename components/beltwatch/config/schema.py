@@ -56,6 +56,11 @@ class _Candidate(Section):
     augment: Augment = field(default_factory=Augment)  # the workspace's, with its own changes
     belt_filter: bool = True
 
+    @property
+    def starts_from(self) -> str | None:
+        """The name or path of the weights or model that training starts from."""
+        return None
+
 
 @dataclass(frozen=True)
 class Cafod(_Candidate):
@@ -86,6 +91,10 @@ class Cafod(_Candidate):
         if not self.mvda:
             object.__setattr__(self, "augment", replace(self.augment, mvda=Mvda(strength=0)))
 
+    @property
+    def starts_from(self) -> str | None:
+        return self.weights
+
 
 @dataclass(frozen=True)
 class Yolo(_Candidate):
@@ -94,6 +103,10 @@ class Yolo(_Candidate):
     epochs: int = _within(20, 1)
     batch: int = _within(16, 2)
     ultralytics: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def starts_from(self) -> str | None:
+        return self.model
 
 
 @dataclass(frozen=True)

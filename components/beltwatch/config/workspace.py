@@ -76,5 +76,9 @@ class Workspace:
     def frame_set(self, split: str) -> Path:
         return self.root / "data" / f"{split}.json"
 
+    def checkpoints(self, candidate: str, recipe: str) -> Path:
+        """Outside the stage's outputs, because DVC deletes those."""
+        return self.local / "checkpoints" / f"{candidate}-{recipe}"
+
     def work(self, candidate: str) -> Work:
         return Work(self.root / "work" / candidate)

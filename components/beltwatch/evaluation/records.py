@@ -22,7 +22,6 @@ class Training:
 class NetworkSummary:
     """What work/NAME/anatomy.json holds."""
 
-    model_id: str
     parameters: int
     gflops: float
     size_mb: float  # of model.onnx

@@ -14,17 +14,8 @@ import beltwatch.cli
 from beltwatch.common.writing import replacing_folder
 from beltwatch.inference.bundle import read_manifest
 from beltwatch.inference.images import files_under
+from beltwatch.packaging.site_code import SITE_PACKAGES
 
-SITE_PACKAGES = (
-    "common",
-    "vision",
-    "inference",
-    "monitoring",
-    "commission",
-    "service",
-    "site",
-    "cli",
-)
 _PINNED: tuple[str, ...] = ("bentoml", "fastapi", "numpy", "onnxruntime", "pillow", "pydantic")
 _PINNED += ("httpx", "av", "paho-mqtt", "pymodbus", "ruamel.yaml", "uvicorn")
 

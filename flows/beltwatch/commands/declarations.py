@@ -7,18 +7,18 @@ from beltwatch.cli.arguments import add_belt, add_model, bounded, command
 from beltwatch.config.studies import STUDIES
 
 TEMPLATES = ("foreign-objects", "sorting")
-STAGE_MODULES = {
-    "check": "check",
-    "ingest": "prepare",
-    "augment": "prepare",
-    "train": "train",
-    "export": "train",
-    "evaluate": "evaluate",
-    "leave_out": "evaluate",
-    "gate": "gate",
-    "package": "package",
-    "tabulate": "tabulate",
-}
+STAGES = (
+    "check",
+    "ingest",
+    "augment",
+    "train",
+    "export",
+    "evaluate",
+    "leave_out",
+    "gate",
+    "package",
+    "tabulate",
+)
 
 
 def encoding(name: str) -> str:
@@ -110,5 +110,5 @@ def register(commands: Any) -> None:
     declare("down", "stop what `up` started")
 
     argument = declare("stage", "run one stage of dvc.yaml, without DVC")
-    argument("name", choices=STAGE_MODULES)
+    argument("name", choices=STAGES)
     argument("candidates", nargs="*")

@@ -4,7 +4,6 @@ import os
 from importlib import import_module
 from inspect import signature
 
-from beltwatch.commands.declarations import STAGE_MODULES
 from beltwatch.common.errors import UserError
 from beltwatch.config.workspace import Workspace
 from beltwatch.processes.programs import RESTORE_ONLY
@@ -18,7 +17,7 @@ def stage(name: str, candidates: list[str]) -> None:
         supervise(title)
     if name == "train" and RESTORE_ONLY in os.environ:
         raise UserError(f"{title}: the worker's result is not in DVC's remote. Run it again.")
-    run = getattr(import_module(f"beltwatch.stages.{STAGE_MODULES[name]}"), name)
+    run = getattr(import_module(f"beltwatch.stages.{name}"), name)
     try:
         signature(run).bind(workspace, *candidates)
     except TypeError as error:

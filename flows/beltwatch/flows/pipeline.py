@@ -17,7 +17,7 @@ from beltwatch.flows.tasks import DVC, repro, run_command
 from beltwatch.flows.training import train_on_workers
 from beltwatch.processes import clones
 from beltwatch.processes.programs import run
-from beltwatch.stages.check import cameras_hash
+from beltwatch.stages.graph.cache_keys import cameras_hash
 
 
 @contextmanager

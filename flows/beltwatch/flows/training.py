@@ -13,7 +13,7 @@ from beltwatch.flows.dispatch import train_side_by_side
 from beltwatch.flows.tasks import DVC, repro, run_command
 from beltwatch.processes import clones
 from beltwatch.processes.programs import RESTORE_ONLY, run
-from beltwatch.stages.check import code_hash
+from beltwatch.stages.graph.cache_keys import code_hash
 
 _REPRO_OR_PULL = [*DVC, "repro", "--pull", "--single-item"]
 

@@ -1,4 +1,4 @@
-"""The stages that read test frames, for the gate alone."""
+"""The stage that scores a bundle on the test frames, for the gate alone."""
 
 from dataclasses import replace
 
@@ -6,18 +6,12 @@ import psutil
 
 from beltwatch.common.files import write_json
 from beltwatch.config.workspace import Workspace
-from beltwatch.data.frames import FrameSet
-from beltwatch.evaluation.alarms import score_clips
+from beltwatch.data.sets import read_set
+from beltwatch.evaluation.gate_scores import score_for_gate
 from beltwatch.evaluation.predictions import sample_sheet
-from beltwatch.evaluation.scores import Scores, score_bundle
+from beltwatch.evaluation.scores import score_bundle
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.images import write_image
-from beltwatch.stages.prepare import read_set
-
-
-def score_for_gate(workspace: Workspace, detector: Detector, frames: FrameSet) -> Scores:
-    alarms = {} if workspace.study else score_clips(detector, workspace.clips)
-    return replace(score_bundle(detector, frames, workspace.cameras), alarms=alarms)
 
 
 def evaluate(workspace: Workspace, name: str) -> None:
@@ -35,12 +29,3 @@ def evaluate(workspace: Workspace, name: str) -> None:
         scores = replace(scores, float_map50=figures)
     write_json(work.scores, replace(scores, memory_mb=memory), indent=None)
     write_image(work.detections, sample_sheet(detector, frames, workspace.cameras))
-
-
-def leave_out(workspace: Workspace, name: str) -> None:
-    scores = {}
-    if workspace.params.proof.leave_one_camera_out:
-        from beltwatch.stages.train import left_out_scores  # imports torch
-
-        scores = left_out_scores(workspace, name)
-    write_json(workspace.work(name).folds, scores, indent=None)

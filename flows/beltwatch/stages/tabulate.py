@@ -3,10 +3,11 @@
 from beltwatch.common.errors import UserError
 from beltwatch.config.studies import STUDIES
 from beltwatch.config.workspace import Workspace
+from beltwatch.data.sets import read_set
+from beltwatch.reporting.gathering import imported_entries, read_entry
 from beltwatch.reporting.page import Report
+from beltwatch.reporting.publish import log_entry, write_report
 from beltwatch.reporting.studies import study_tables
-from beltwatch.stages.prepare import read_set
-from beltwatch.stages.publish import imported_entries, log_entry, read_entry, write_report
 from beltwatch.tracking.runs import Runs
 
 
