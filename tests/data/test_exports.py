@@ -280,6 +280,14 @@ def test_a_box_drawn_with_or_without_exif_rotation_lands_on_its_object(tmp_path,
         assert labels(tmp_path) == [[("木材", (left, top, right, bottom))]]
 
 
+def test_utf_16_is_refused_until_it_is_named(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(A)
+    (tmp_path / "x.csv").write_text("image,class,x1,y1,x2,y2\na.jpg,木材,16,12,80,60", "utf-16")
+    with pytest.raises(UserError, match="--encoding gbk or utf-16"):
+        labels(tmp_path)
+    assert labels(tmp_path, encoding="utf-16") == [[("木材", XYXY)]]
+
+
 def test_grey_deep_and_transparent_images_give_the_same_picture():
     grey = picture(0)[..., 0]
     deep = grey.astype(np.uint16)

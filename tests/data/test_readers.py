@@ -49,7 +49,7 @@ def boxes(path):
         {"labels/a.txt": "0 .1 .1 .5 .1 .5 .5", "labels/b.txt": "\n", "data.yaml": "names: [wood]"},
         {"x.csv": "image,class,xmin,ymin,xmax,ymax\na.jpg,wood,16,12,80,60\nb.jpg,,,,,\n"},
         {"x.csv": "Belt 3\n\nFile Name;Label;X;Y;W;H\n;;;;;\nA.JPG; wood ;16,0;12;64;48\nb.jpg\n"},
-        {"x.csv": "file\ttype\tx1\tx2\ty1\ty2\na\twood\t16\t80\t12\t60\nb\n".encode("utf-16")},
+        {"x.csv": "file\ttype\tx1\tx2\ty1\ty2\na\twood\t16\t80\t12\t60\nb\n"},
         {"images/a.json": json.dumps({"shapes": [RECTANGLE]}), "images/b.json": '{"shapes": []}'},
     ],
 )

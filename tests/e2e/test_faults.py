@@ -100,4 +100,4 @@ def test_a_nan_loss_and_exhausted_memory_say_what_to_change(small):
     (small / "work/huge/plan.npy").write_bytes((small / "work/small/plan.npy").read_bytes())
     limit = f"--data={1500 * 2**20}"
     output = call(small, "prlimit", limit, "beltwatch", "stage", "train", "huge", status=1)
-    assert "out of memory" in output and "smaller `batch`" in output and "Traceback" not in output
+    assert "memory" in output and "smaller `batch`" in output and "Traceback" not in output

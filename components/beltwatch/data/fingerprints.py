@@ -33,8 +33,9 @@ def fingerprints(source: Source, known: Mapping[str, Fingerprint] = {}) -> list[
 
     def take(frame: SourceFrame) -> Fingerprint | None:
         data = Path(frame.file).read_bytes()
+        shrink = 8 if min(frame.size) > 500 else 4
         try:
-            small = decode_image(data, source.place(frame.name), 8 if min(frame.size) > 500 else 4)
+            small = decode_image(data, source.place(frame.name), shrink, depth=source.depth)
         except UserError as error:
             source.problems.append(str(error))
             return None

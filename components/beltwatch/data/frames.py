@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from beltwatch.common.names import class_key
-from beltwatch.inference.images import decode_image
+from beltwatch.inference.images import BitDepth, decode_image
 from beltwatch.vision.geometry import UNIT_SQUARE, Size
 
 SplitName = Literal["train", "val", "test"]
@@ -46,6 +46,7 @@ class StoredFrame:
     file: str
     offset: int
     length: int
+    bits: int | None = None  # its camera's `BitDepth`, once the frame is in a set
 
     @property
     def xyxy(self) -> np.ndarray:
@@ -57,7 +58,8 @@ class StoredFrame:
             return file.read(self.length)
 
     def read(self, root: Path) -> np.ndarray:
-        return decode_image(self.read_bytes(root), f"{self.camera}/{self.name}")
+        name = f"{self.camera}/{self.name}"
+        return decode_image(self.read_bytes(root), name, depth=BitDepth(self.bits))
 
 
 @dataclass(slots=True)

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from natsort import natsort_keygen
+
 from beltwatch.common.errors import UserError
 from beltwatch.common.names import unknown_name
 from beltwatch.data.frames import (
@@ -16,7 +18,7 @@ from beltwatch.data.frames import (
 )
 from beltwatch.data.splits import split_of
 from beltwatch.data.store import camera_names, read_camera
-from beltwatch.inference.images import natural_key
+from beltwatch.inference.images import BitDepth
 
 
 def ingest(cameras_folder: Path, train_cameras: list[str]) -> dict[SplitName, FrameSet]:
@@ -34,10 +36,11 @@ def ingest(cameras_folder: Path, train_cameras: list[str]) -> dict[SplitName, Fr
     belts = {}
     for name, camera in cameras.items():
         labelled = [record for record in camera.records if record.frame.boxes is not None]
-        labelled.sort(key=lambda record: (natural_key(record.frame.clip), record.frame.order))
+        labelled.sort(key=natsort_keygen(lambda record: (record.frame.clip, record.frame.order)))
         parts = _training_parts(name, labelled) if name in train_cameras else _unseen(labelled)
+        depth = BitDepth.of(labelled, lambda record: record.frame.read_bytes(cameras_folder))
         for split, records in parts.items():
-            frames[split] += [record.frame for record in records]
+            frames[split] += [replace(record.frame, bits=depth.bits) for record in records]
         if camera.belt and labelled:
             size = labelled[0].frame.size
             belts[name] = [(x, y) for x, y in (camera.belt.polygon(size) / size).tolist()]

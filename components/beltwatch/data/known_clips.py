@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, model_validator
 
 from beltwatch.common.errors import UserError, list_of
 from beltwatch.common.files import load_json, validate
+from beltwatch.common.folders import files_under
 from beltwatch.data.video import one_of_each_name
-from beltwatch.inference.images import files_under
 from beltwatch.vision.video import VIDEO_SUFFIXES, VideoFile
 
 _FORM = 'Write {"objects": [{"label": "wood", "start": 3.2, "end": 4.0}]}; a clean belt has [].'

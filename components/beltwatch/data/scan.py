@@ -8,6 +8,7 @@ from pathlib import Path
 
 from beltwatch.common.errors import UserError, list_of
 from beltwatch.common.files import parse_json
+from beltwatch.common.folders import names_under
 from beltwatch.data.archive import unpack
 from beltwatch.data.frames import respelled, usual_spellings
 from beltwatch.data.readers.coco import read_coco
@@ -19,7 +20,7 @@ from beltwatch.data.readers.spreadsheet import read_spreadsheet
 from beltwatch.data.readers.voc import read_xml
 from beltwatch.data.readers.yolo import NAME_LISTS, YoloFiles
 from beltwatch.data.video import add_video, numbers_labelled, one_of_each_name
-from beltwatch.inference.images import IMAGE_SUFFIXES, names_under
+from beltwatch.inference.images import IMAGE_SUFFIXES
 from beltwatch.vision.video import VIDEO_SUFFIXES
 
 _KINDS = (

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from natsort import natsort_keygen
+
 from beltwatch.config.schema import Split
 from beltwatch.data.copies import near_copies
 from beltwatch.data.frames import Record, SplitName
-from beltwatch.inference.images import natural_key
 
 
 def split_of(record: Record) -> SplitName | None:
@@ -18,7 +19,7 @@ def assign_splits(records: list[Record], shares: Split) -> None:
     labelled = [record for record in records if record.frame.boxes is not None]
     if all(record.assigned_split for record in labelled):
         return
-    labelled.sort(key=lambda record: (natural_key(record.frame.clip), record.frame.order))
+    labelled.sort(key=natsort_keygen(lambda record: (record.frame.clip, record.frame.order)))
     # Frames given as `train` get a split too: ingest borrows from them where no val or test came.
     for given in (None, "train"):
         pool = [r for r in labelled if given is None or r.given_split == given]

@@ -100,7 +100,8 @@ def sheet(source: Source) -> np.ndarray:
     polygons = _polygons(source)
 
     def drawn(frame: SourceFrame) -> np.ndarray:
-        small, boxes = shrunk(read_image(frame.path), _TILE[0]), frame.boxes or []
+        small = shrunk(read_image(frame.path, source.depth), _TILE[0])
+        boxes = frame.boxes or []
         scale = small.shape[1] / frame.size[0]
         belt = polygons[frame.size] * scale if polygons else None
         xyxy = np.array([box.xyxy for box in boxes]) * scale

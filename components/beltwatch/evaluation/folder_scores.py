@@ -24,9 +24,18 @@ def score_source(bundle: Path, source: Source, belt: Belt | None) -> Scores:
     names = [PurePath(frame.name) for frame in checked]
     frames = [
         StoredFrame(
-            CAMERA, name.name, *place, f.size, tuple(f.boxes or ()), str(f.path.absolute()), 0, -1
+            camera=CAMERA,
+            name=name.name,
+            clip=clip,
+            order=order,
+            size=frame.size,
+            boxes=tuple(frame.boxes or ()),
+            file=str(frame.path.absolute()),
+            offset=0,
+            length=-1,  # the whole file
+            bits=source.depth.bits,
         )
-        for f, name, place in zip(checked, names, clips_and_orders(names), strict=True)
+        for frame, name, (clip, order) in zip(checked, names, clips_and_orders(names), strict=True)
     ]
     labels = [*detector.manifest.classes, *(box.label for f in frames for box in f.boxes or ())]
     classes = sorted(set(labels))

@@ -11,6 +11,7 @@ from beltwatch.data.frames import FrameSet, StoredFrame
 from beltwatch.inference.belt import Belt
 from beltwatch.inference.detections import Detections, draw_detections
 from beltwatch.inference.detector import Detector
+from beltwatch.inference.images import BitDepth
 from beltwatch.vision.draw import contact_sheet
 
 LOWEST_SCORE = 0.005  # average precision needs the tail of the ranking too
@@ -21,7 +22,7 @@ def _detect(
 ) -> Detections:
     belt = Belt.of(frames.polygon(frame), frame.size) if frame.camera in frames.belts else None
     data, name = frame.read_bytes(root), f"{frame.camera}/{frame.name}"
-    return detector.detect_file(data, name, belt, min_score)
+    return detector.detect_file(data, name, belt, min_score, depth=BitDepth(frame.bits))
 
 
 def predict(detector: Detector, frames: FrameSet, root: Path) -> list[Detections]:

@@ -11,13 +11,14 @@ from bentoml._internal.bento.build_config import BentoEnvSchema
 from bentoml.exceptions import NotFound
 
 import beltwatch.cli
+from beltwatch.common.folders import files_under
 from beltwatch.common.writing import replacing_folder
 from beltwatch.inference.bundle import read_manifest
-from beltwatch.inference.images import files_under
 from beltwatch.packaging.site_code import SITE_PACKAGES
 
 _PINNED: tuple[str, ...] = ("bentoml", "fastapi", "numpy", "onnxruntime", "pillow", "pydantic")
 _PINNED += ("httpx", "av", "paho-mqtt", "pymodbus", "ruamel.yaml", "uvicorn")
+_PINNED += ("natsort", "pydantic-settings")
 
 
 def build_bento(bundle: Path) -> str:

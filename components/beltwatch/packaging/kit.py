@@ -10,9 +10,9 @@ from pathlib import Path
 import bentoml
 
 from beltwatch.common.errors import UserError
+from beltwatch.common.folders import files_under
 from beltwatch.common.writing import whole_file
 from beltwatch.inference.bundle import checksum
-from beltwatch.inference.images import files_under
 from beltwatch.packaging.bento import build_bento
 
 _FOLDER = "beltwatch-site"

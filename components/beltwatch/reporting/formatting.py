@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from tabulate import tabulate
+
 
 @dataclass(frozen=True)
 class Table:
@@ -13,10 +15,8 @@ class Table:
 
     @property
     def text(self) -> str:
-        lines = [list(map(as_text, row)) for row in [self.header, *self.rows]]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        lines.insert(1, ["-" * width for width in widths])
-        return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+        header, *rows = (list(map(as_text, row)) for row in [self.header, *self.rows])
+        return tabulate(rows, header, tablefmt="github", disable_numparse=True)
 
     @property
     def markdown(self) -> str:

@@ -22,5 +22,5 @@ def stage(name: str, candidates: list[str]) -> None:
         signature(run).bind(workspace, *candidates)
     except TypeError as error:
         raise UserError(f"stage {name}: {error}. dvc.yaml shows how to call it.") from None
-    with explained(title, workspace.root):
+    with explained(title, workspace):
         run(workspace, *candidates)

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import signal
 import subprocess
+import tempfile
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from prefect import get_run_logger, task
 from prefect.states import State
 
 from beltwatch.common.errors import ERROR_PREFIX, UserError
-from beltwatch.processes.programs import OWNER, environment
+from beltwatch.processes.programs import KILL_MARK, OWNER, environment
 
 DVC = ["dvc", "--wait-for-lock"]
 # The S3 client's own patience with a dead server runs to many minutes.
@@ -29,11 +31,24 @@ def _was_killed(_task: Any, _run: Any, state: State) -> bool:
 
 @task(task_run_name="{title}", retries=2, retry_condition_fn=_was_killed)
 def run_command(title: str, folder: Path, command: list[str], **env: str) -> None:
-    log, tail = get_run_logger(), deque[str](maxlen=60)
+    with tempfile.TemporaryDirectory() as scratch:
+        mark = Path(scratch, "killed")
+        own = {OWNER: str(os.getpid()), KILL_MARK: str(mark)}
+        status, tail = _run_aloud(folder, command, env | own)
+        was_killed = status == -signal.SIGKILL or mark.exists()
+    if status:
+        cause = "\n".join(tail).partition(ERROR_PREFIX)[2] or "\n".join(tail[-12:])
+        raise (StageKilledError if was_killed else UserError)(f"{title} failed: {cause}")
+
+
+def _run_aloud(folder: Path, command: list[str], env: dict[str, str]) -> tuple[int, list[str]]:
+    """Returns its exit status, and the last lines that it printed."""
+    log = get_run_logger()
+    tail = deque[str](maxlen=60)
     process = psutil.Popen(
         command,
         cwd=folder,
-        env=_IMPATIENT | environment(**env, **{OWNER: str(os.getpid())}),
+        env=_IMPATIENT | environment(**env),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -48,11 +63,7 @@ def run_command(title: str, folder: Path, command: list[str], **env: str) -> Non
             for member in [process, *process.children(recursive=True)]:
                 member.kill()
         raise
-    if status := process.wait():
-        output = "\n".join(tail)
-        cause = output.partition(ERROR_PREFIX)[2] or "\n".join(list(tail)[-12:])
-        was_killed = status == -9 or output.endswith(("exited with -9", "exited with 137"))
-        raise (StageKilledError if was_killed else UserError)(f"{title} failed: {cause}")
+    return process.wait(), list(tail)
 
 
 def repro(folder: Path, *stages: str) -> None:

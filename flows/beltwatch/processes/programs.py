@@ -9,8 +9,10 @@ from beltwatch.cli.quiet import QUIET
 from beltwatch.common.errors import UserError, without_passwords
 
 GIT_AUTHOR = ["-c", "user.name=beltwatch", "-c", "user.email=", "-c", "commit.gpgsign=false"]
-# What a flow tells its stages: its process id, and that a worker has done the training.
-OWNER, RESTORE_ONLY = "BELTWATCH_OWNER", "BELTWATCH_RESTORE_ONLY"
+# What a flow tells its stages, in their environment.
+OWNER = "BELTWATCH_OWNER"  # its process id
+RESTORE_ONLY = "BELTWATCH_RESTORE_ONLY"  # a worker has done the training
+KILL_MARK = "BELTWATCH_KILL_MARK"  # a stage makes this file, and leaves it only if it is killed
 
 
 def environment(**more: str) -> dict[str, str]:

@@ -1,11 +1,13 @@
 """A stage works in a child process, so that it is never left behind and its death is explained."""
 
+import errno
 import os
 import shutil
 import signal
 import sys
 import tempfile
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,13 +15,13 @@ from pathlib import Path
 import psutil
 
 from beltwatch.common.errors import ERROR_PREFIX, UserError
-from beltwatch.processes.programs import OWNER
+from beltwatch.common.writing import write_whole
+from beltwatch.config.workspace import Workspace
+from beltwatch.processes.programs import KILL_MARK, OWNER
 
 _KILLED = 128 + signal.SIGKILL
 _LEAST_FREE_BYTES = 20 * 10**6
 _LESS_MEMORY = "In params.yaml, give the candidate a smaller `batch`, `view` or `backbone`."
-_NO_MEMORY = ("out of memory", "allocate memory", "insufficient memory", "bad_alloc")
-_NO_ROOM = ("no space left", "disk is full", "disk quota")
 
 
 def supervise(title: str) -> None:
@@ -30,6 +32,8 @@ def supervise(title: str) -> None:
         sys.exit(_KILLED)
     if "DVC_STAGE" in os.environ:  # DVC, and the shell that it may have put between
         owners += ancestors[: 2 if "-c" in ancestors[0].cmdline()[1:4] else 1]
+    if mark := os.environ.get(KILL_MARK):
+        Path(mark).touch()
     lifeline, held = os.pipe()
     if not (child := os.fork()):
         os.close(held)
@@ -38,13 +42,15 @@ def supervise(title: str) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the child too
     threading.Thread(target=_end_with_any, args=(owners,), daemon=True).start()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if status < 0:
-        cause = f"If memory ran out: {_LESS_MEMORY} " * (status == -signal.SIGKILL)
-        message = (
-            f"{title} was ended by {signal.Signals(-status).name}. {cause}Run it again to resume."
-        )
-        print(ERROR_PREFIX + message, file=sys.stderr, flush=True)
-    os._exit(128 - status if status < 0 else status)
+    if mark and status != -signal.SIGKILL:
+        Path(mark).unlink(missing_ok=True)
+    if status >= 0:
+        os._exit(status)
+    ending = signal.Signals(-status)
+    hint = f"If memory ran out: {_LESS_MEMORY} " if ending == signal.SIGKILL else ""
+    message = f"{title} was ended by {ending.name}. {hint}Run it again to resume."
+    print(ERROR_PREFIX + message, file=sys.stderr, flush=True)
+    os._exit(128 + ending)
 
 
 def _end_with(lifeline: int) -> None:
@@ -60,23 +66,38 @@ def _end_with_any(owners: list[psutil.Process]) -> None:
 
 
 @contextmanager
-def explained(title: str, folder: Path) -> Iterator[None]:
-    """Each library has its own way to say that the machine ran out of something."""
+def explained(title: str, workspace: Workspace) -> Iterator[None]:
+    """Says what to do when the machine has run out of something."""
     try:
         yield
     except Exception as error:
-        text = f"{error} {error.__context__}".lower()
-        places = [folder, Path(tempfile.gettempdir())]
-        full = [place for place in places if shutil.disk_usage(place).free < _LEAST_FREE_BYTES]
-        if full or any(words in text for words in _NO_ROOM):
+        if full := _full_disk(error, workspace.root):
             raise UserError(
-                f"{title}: the disk is full at {(full or places)[0]}. Make room, for example with "
+                f"{title}: the disk is full at {full}. Make room, for example with "
                 "`dvc gc --workspace`, and run it again to resume."
             ) from None
-        if isinstance(error, MemoryError) or any(words in text for words in _NO_MEMORY):
+        if isinstance(error, MemoryError):
             raise UserError(f"{title}: out of memory. {_LESS_MEMORY}") from None
-        if type(error).__module__.startswith("mlflow"):
+        library = type(error).__module__.partition(".")[0]
+        if library == "mlflow":
             from beltwatch.tracking.store import unusable
 
             raise unusable(error) from None
+        # torch and these raise one type of error for a refused allocation and for other faults.
+        if isinstance(error, RuntimeError) or library in ("cv2", "onnxruntime"):
+            log = workspace.local / "logs" / "stage.log"
+            write_whole(log, traceback.format_exc().encode())
+            raise UserError(
+                f"{title}: {error}\nIf memory ran out: {_LESS_MEMORY} {log} has the details."
+            ) from None
         raise
+
+
+def _full_disk(error: Exception, folder: Path) -> Path | None:
+    for place in (folder, Path(tempfile.gettempdir())):
+        if shutil.disk_usage(place).free < _LEAST_FREE_BYTES:
+            return place
+    for cause in (error, error.__context__):
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+            return folder
+    return None

@@ -14,7 +14,7 @@ from beltwatch.cli.quiet import keep_quiet
 from beltwatch.common.errors import ERROR_PREFIX, UserError
 
 _TRAINING_PACKAGES = {"dvc", "filelock", "lxml", "mlflow", "prefect", "psutil", "pycocotools"}
-_TRAINING_PACKAGES |= {"scipy", "timm", "torch", "transformers", "ultralytics"}
+_TRAINING_PACKAGES |= {"scipy", "tabulate", "timm", "torch", "transformers", "ultralytics"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

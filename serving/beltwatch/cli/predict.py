@@ -11,7 +11,7 @@ from beltwatch.inference.belt import read_belt
 from beltwatch.inference.blindness import REMEDIES
 from beltwatch.inference.detections import draw_detections
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.images import find_images, read_image, write_image
+from beltwatch.inference.images import BitDepth, find_images, read_image, write_image
 from beltwatch.inference.ruler import Ruler
 from beltwatch.vision.geometry import size_of
 
@@ -38,6 +38,7 @@ def predict(
         paths = [path for path in paths if draw.resolve() not in path.resolve().parents]
     if out.is_dir() or out.resolve() in {path.resolve() for path in [*paths, belt] if path}:
         raise UserError(f"{out}: is a folder or one of the inputs. Give another --out FILE.")
+    detector.depth = BitDepth.of(paths, Path.read_bytes)
     failures = []
 
     def rows(path: Path) -> list[dict[str, Any]]:
@@ -50,7 +51,7 @@ def predict(
             failures.append(f"{path}: {error}")
             return []
         if draw:
-            frame = read_image(path)
+            frame = read_image(path, detector.depth)
             outline = polygon.polygon(size_of(frame)) if polygon else None
             write_image(draw / name, draw_detections(frame, outline, found))
         return [{"image": name} | detection for detection in found.to_dicts()]

@@ -14,7 +14,7 @@ from beltwatch.inference.belt import Belt, on_belt, polygon_in, read_belt
 from beltwatch.inference.blindness import blindness
 from beltwatch.inference.bundle import BACKGROUND_FILE, BELT_FILE, MODEL_FILE, read_manifest
 from beltwatch.inference.detections import Detections, merge_guesses
-from beltwatch.inference.images import decode_image, read_header, read_image
+from beltwatch.inference.images import BitDepth, decode_image, read_header, read_image
 from beltwatch.inference.ruler import Ruler
 from beltwatch.inference.runtime import Session, open_session, provider_named
 from beltwatch.vision.geometry import (
@@ -53,6 +53,7 @@ class Detector:
         self.manifest = read_manifest(bundle)
         self.belt = read_belt(bundle / BELT_FILE) if (bundle / BELT_FILE).exists() else None
         fitted = fixtures and BACKGROUND_FILE in self.manifest.checksums
+        self.depth = BitDepth()  # of the camera whose files it is given
         self.background = read_image(bundle / BACKGROUND_FILE) if fitted else None
         key = (self.manifest.checksums[MODEL_FILE], threads, provider)
         self._one_by_one = provider_named(provider) == provider_named("cpu")  # batches gain nothing
@@ -85,10 +86,11 @@ class Detector:
         belt: Belt | None = None,
         min_score: MinScore = None,
         ruler: Ruler | None = None,
+        depth: BitDepth | None = None,
     ) -> Detections:
         """From an image file's bytes. Quicker, since a JPEG is decoded no larger than needed."""
         header = read_header(io.BytesIO(data), name)
-        decoded = partial(decode_image, data, name, header=header)
+        decoded = partial(decode_image, data, name, header=header, depth=depth or self.depth)
         return self.detect_shrunk(header.size, decoded, belt, min_score, ruler)
 
     def detect_shrunk(

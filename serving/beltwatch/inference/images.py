@@ -3,21 +3,28 @@
 import base64
 import io
 import os
-import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
 from beltwatch.common.errors import UserError
+from beltwatch.common.folders import files_under
+from beltwatch.common.sampling import spread
 from beltwatch.vision.geometry import Size, halved
+
+T = TypeVar("T")
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 50_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 JPEG_FORMATS = ("JPEG", "MPO")  # phones append a second picture
+_DEEP_FORMATS = ("PNG", "TIFF")  # these may have 16 bits
+_DEPTH_SAMPLE = 64
 _SHRINKING = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,
@@ -25,7 +32,6 @@ _SHRINKING = {
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
 _USE_WHOLE = "Use a whole JPEG, PNG, BMP, TIFF or WebP."
-_DIGITS = re.compile(r"(\d+)")
 _open_image = Image.open  # Ultralytics replaces it with one that installs packages
 Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS is checked here, with a better message
 
@@ -71,8 +77,38 @@ def image_size(data: bytes, name: str) -> Size:
     return read_header(io.BytesIO(data), name).size
 
 
+class BitDepth:
+    """How many bits of its 16-bit files one camera uses: industrial ones store 12, unscaled.
+
+    One dark frame cannot tell, so a camera that has shown a value past 12 bits stays at 16.
+    """
+
+    def __init__(self, bits: int | None = None) -> None:
+        self.bits = bits or 12
+
+    @classmethod
+    def of(cls, frames: Sequence[T], read: Callable[[T], bytes]) -> "BitDepth":
+        """From a spread of the camera's image files."""
+        depth = cls()
+        for frame in spread(frames, _DEPTH_SAMPLE):
+            with suppress(UserError, OSError):  # whatever reads the frame for its picture says so
+                data = read(frame)
+                if depth.bits < 16 and read_header(io.BytesIO(data), "").format in _DEEP_FORMATS:
+                    decode_image(data, "", depth=depth)
+        return depth
+
+    def to_8_bits(self, image: np.ndarray) -> np.ndarray:
+        if image.max() >= 2**self.bits:
+            self.bits = 16
+        return np.right_shift(image, self.bits - 8).astype(np.uint8)
+
+
 def decode_image(
-    data: bytes, name: str, shrink: int = 1, header: Header | None = None
+    data: bytes,
+    name: str,
+    shrink: int = 1,
+    header: Header | None = None,
+    depth: BitDepth | None = None,
 ) -> np.ndarray:
     """An upright 8-bit picture, `shrink` times smaller: 1, 2, 4 or 8."""
     is_jpeg = (header or read_header(io.BytesIO(data), name)).format in JPEG_FORMATS
@@ -80,15 +116,15 @@ def decode_image(
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise _damaged(name)
-    if image.dtype == np.uint16:  # industrial cameras store their 12 bits unscaled
-        image = np.right_shift(image, 8 if image.max() >= 4096 else 4).astype(np.uint8)
+    if image.dtype == np.uint16:
+        image = (depth or BitDepth()).to_8_bits(image)
     if image.dtype != np.uint8:
         raise UserError(f"{name}: its pixels are {image.dtype}. Save it with 8 or 16 bits.")
     return image if is_jpeg else halved(image, shrink)
 
 
-def read_image(path: Path) -> np.ndarray:
-    return decode_image(path.read_bytes(), str(path))
+def read_image(path: Path, depth: BitDepth | None = None) -> np.ndarray:
+    return decode_image(path.read_bytes(), str(path), depth=depth)
 
 
 def write_image(path: Path, image: np.ndarray) -> None:
@@ -109,38 +145,6 @@ def shrunk(image: np.ndarray, longest_side: int) -> np.ndarray:
     image = halved(image, max(1, max(image.shape[:2]) // longest_side))
     scale = min(1, longest_side / max(image.shape[:2]))
     return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-
-
-def natural_key(text: str) -> list[str]:
-    """Sorts frame2 before frame10."""
-    parts = _DIGITS.split(text)
-    parts[1::2] = [digits.zfill(24) for digits in parts[1::2]]
-    return parts
-
-
-def names_under(folder: Path) -> list[str]:
-    """Every file in natural order, without hidden ones and those that archivers leave."""
-    found, visited = [], set()
-
-    def visit(prefix: str) -> None:
-        place = (folder / prefix).resolve()
-        if place in visited:  # a link to a folder that has been read
-            return
-        visited.add(place)
-        for entry in sorted(os.scandir(place), key=lambda entry: natural_key(entry.name)):
-            if entry.name.startswith((".", "__MACOSX")):
-                continue
-            if entry.is_dir():
-                visit(f"{prefix}{entry.name}/")
-            elif entry.is_file() or not Path(entry).exists():  # a broken link, but never a pipe
-                found.append(prefix + entry.name)
-
-    visit("")
-    return found
-
-
-def files_under(folder: Path) -> list[Path]:
-    return [folder / name for name in names_under(folder)]
 
 
 def find_images(path: Path) -> list[Path]:

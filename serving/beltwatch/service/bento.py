@@ -1,7 +1,5 @@
 """The BentoML service: a thin shell around `api`."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 import bentoml
@@ -15,8 +13,9 @@ from beltwatch.inference.ruler import Ruler
 from beltwatch.service import api
 from beltwatch.service.access import Guard
 from beltwatch.service.admission import Admission
+from beltwatch.service.environment import ServiceSettings
 
-_PACKAGED_BUNDLE = Path(__file__).parents[2] / "bundle"  # where a Bento keeps it
+_settings = ServiceSettings()
 
 app = FastAPI(openapi_url=None)  # its documentation pages load scripts from the internet
 app.include_router(api.routes)
@@ -53,15 +52,13 @@ def shortcut(app: ASGIApp, inner: FastAPI) -> ASGIApp:
 @bentoml.asgi_app(app)
 class Beltwatch:
     def __init__(self) -> None:
-        belt = os.environ.get("BELTWATCH_BELT")
-        bundle = Path(os.environ.get("BELTWATCH_MODEL", _PACKAGED_BUNDLE))
-        sizes = (float(os.environ.get(f"BELTWATCH_BELT_{side}", 0)) for side in ("WIDTH", "LENGTH"))
-        polygon = read_belt(Path(belt)) if belt else None
-        detector = Detector(bundle, threads=1, provider=os.environ.get("BELTWATCH_PROVIDER", "cpu"))
-        viewpoint = api.Viewpoint(detector, polygon, Ruler.given(*sizes))
+        detector = Detector(_settings.model, threads=1, provider=_settings.provider)
+        polygon = read_belt(_settings.belt) if _settings.belt else None
+        ruler = Ruler.given(_settings.belt_width, _settings.belt_length)
+        viewpoint = api.Viewpoint(detector, polygon, ruler)
         app.state.viewpoint = lambda _: viewpoint
         app.state.admission = Admission(WORKERS)
 
 
-Beltwatch.add_asgi_middleware(Guard, token=os.environ.get("BELTWATCH_TOKEN"))  # type: ignore[attr-defined]
+Beltwatch.add_asgi_middleware(Guard, token=_settings.token)  # type: ignore[attr-defined]
 Beltwatch.add_asgi_middleware(shortcut, inner=app)  # type: ignore[attr-defined]

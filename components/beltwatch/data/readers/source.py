@@ -1,7 +1,6 @@
 """A user's folder of frames, as the readers fill it in. Files are named relative to its root."""
 
 import io
-import json
 import os
 import unicodedata
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from beltwatch.data.archive import scratch_folder
 from beltwatch.data.frames import Box, SplitName
 from beltwatch.data.readers.names import ImageNames, split_of_folder
 from beltwatch.inference.belt import Belt
-from beltwatch.inference.images import JPEG_FORMATS, decode_image, read_header
+from beltwatch.inference.images import JPEG_FORMATS, BitDepth, decode_image, read_header
 from beltwatch.vision.geometry import Size
 
 MAX_FILE_BYTES = 256 * 2**20
@@ -60,6 +59,11 @@ class Source:
     def scratch(self) -> Path:
         return scratch_folder()
 
+    @cached_property
+    def depth(self) -> BitDepth:
+        """Once all its images are added."""
+        return BitDepth.of(self.frames, lambda frame: frame.path.read_bytes())
+
     def place(self, name: str) -> str:
         return self._shown + name
 
@@ -71,12 +75,12 @@ class Source:
     def read_text(self, name: str) -> str:
         data = self.read_bytes(name)
         try:
-            return data.decode(self.encoding or json.detect_encoding(data))  # that heeds a BOM
+            return data.decode(self.encoding or "utf-8-sig")
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             raise UserError(
                 f"{self.place(name)}, line {line}: not {self.encoding or 'UTF-8'} text. "
-                "Save it as UTF-8, or name its encoding, as in --encoding gbk."
+                "Save it as UTF-8, or name its encoding, as in --encoding gbk or utf-16."
             ) from None
 
     def add_image(self, name: str, data: bytes | None = None) -> None:
