@@ -7,7 +7,7 @@ READY := .venv/installed
 # uv leaves no bytecode, and without it each stage would compile MLflow and Prefect again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test benchmark speed lock
+.PHONY: install demo lint check test benchmark speed lock
 
 install: $(READY)
 
@@ -22,11 +22,16 @@ $(READY): requirements.lock pyproject.toml
 demo: $(READY)
 	$(BIN)/python -m beltwatch.demo build/demo
 
-test: $(READY)
+lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check: lint
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+test: lint
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --durations 15
 
 benchmark: $(READY)

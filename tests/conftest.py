@@ -1,22 +1,17 @@
+"""Shared fixtures. Each imports its own libraries, so that a test loads only what it uses."""
+
 import multiprocessing
 import os
 import shutil
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from filelock import FileLock
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
 
 from beltwatch.cli.quiet import keep_quiet
-from beltwatch.data.frames import FrameSet
-from beltwatch.data.ingest import ingest
-from beltwatch.simulate.cameras import write_cameras
-from rig import Rig, to_h264
-from support.commands import call
-from support.painted import BLUE, GREEN, RED, carrying, film, write_bundle, write_video
+from support.selection import is_slow
 
 keep_quiet()
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -25,8 +20,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` reads the marks
 def pytest_collection_modifyitems(items):
-    """Each of pytest's two processes gets a half, and starts it with one of the longest tests."""
+    for item in filter(is_slow, items):
+        item.add_marker("slow")
+    # Each of pytest's two processes gets a half, and starts it with one of the longest tests.
     for prefix, place in (("test_flows_share", 0), ("test_other_machines", len(items) // 2)):
         for item in [item for item in items if item.name.startswith(prefix)]:
             items.remove(item)
@@ -58,6 +56,8 @@ def made_once(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def simulated(made_once):
+    from beltwatch.simulate.cameras import write_cameras
+
     return made_once("simulated", lambda folder: list(write_cameras(folder, 200)))
 
 
@@ -71,6 +71,8 @@ def elsewhere():
 @pytest.fixture
 def page():
     """A Chromium tab that fails the test on a script error or a request to another host."""
+    from playwright.sync_api import sync_playwright
+
     faults = []
 
     def check(request):
@@ -88,9 +90,10 @@ def page():
 
 
 @pytest.fixture(scope="session")
-def stored(simulated, tmp_path_factory) -> tuple[FrameSet, Path]:
+def stored(simulated, tmp_path_factory):
     """The first simulated camera's validation frames, and the folder that holds them."""
     from beltwatch.config.schema import Split
+    from beltwatch.data.ingest import ingest
     from beltwatch.data.scan import scan
     from beltwatch.data.store import add_frames
 
@@ -113,6 +116,7 @@ def workspace(trained, tmp_path):
 
 def _train(folder, simulated):
     from beltwatch.config.params import editing_params
+    from support.commands import call
 
     call(folder, "beltwatch", "init", ".")
     for camera in ("overhead", "incline", "night"):
@@ -128,6 +132,8 @@ def _train(folder, simulated):
 @pytest.fixture(scope="session")
 def painted(made_once):
     """`model`, `belt.json`, and `clip.mp4`: three seconds in which red, blue and green pass."""
+    from support.painted import BLUE, GREEN, RED, carrying, film, write_bundle, write_video
+    from support.rig import to_h264
 
     def make(folder):
         write_bundle(folder / "model")
@@ -139,5 +145,7 @@ def painted(made_once):
 
 @pytest.fixture
 def rig(tmp_path):
+    from support.rig import Rig
+
     with Rig(tmp_path) as running_rig:
         yield running_rig

@@ -13,8 +13,8 @@ import torch
 from beltwatch.config.params import candidate_from, editing_params
 from beltwatch.inference.detector import Detector
 from beltwatch.processes.programs import environment
-from rig import until
 from support.commands import call, load
+from support.rig import until
 from support.workspaces import TINY, runs_of, trainer_at_work, working_in
 
 

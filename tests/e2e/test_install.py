@@ -5,6 +5,7 @@ import site
 import sys
 from pathlib import Path
 
+import pytest
 from huggingface_hub import hf_hub_download
 
 from beltwatch.config.params import candidate_from, editing_params
@@ -24,6 +25,7 @@ def installed(folder, requirement):
     return packages / "beltwatch"
 
 
+@pytest.mark.slow
 def test_a_wheel_and_a_git_url_do_the_main_job_with_no_network(simulated, tmp_path):
     source, mine = tmp_path / "source", tmp_path / "mine"
     for name in call(CHECKOUT, "git", "ls-files", "-co", "--exclude-standard").splitlines():

@@ -25,9 +25,9 @@ from beltwatch.inference.bundle import checksum, read_manifest, write_manifest
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.images import to_jpeg, write_image
 from beltwatch.service import admission, api
-from rig import until
 from support.commands import call, running
 from support.pictures import huge_png, picture
+from support.rig import until
 from support.training import VIEW, train
 
 FRAME = to_jpeg(picture(0, (640, 480)))

@@ -10,8 +10,8 @@ from mlflow import MlflowClient
 from beltwatch.config.params import editing_params
 from beltwatch.inference.detector import Detector
 from beltwatch.processes.programs import GIT_AUTHOR
-from rig import until
 from support.commands import call, load
+from support.rig import until
 from support.servers import S3_LOGIN, Servers
 from support.workspaces import TINY, stages_run, trainer_at_work, working_in
 

@@ -10,8 +10,8 @@ import psutil
 from beltwatch.config.params import editing_params
 from beltwatch.inference.images import read_image
 from beltwatch.processes.loopback import free_port
-from rig import INSTALL_TOKEN
 from support.commands import call, load
+from support.rig import INSTALL_TOKEN
 from support.workspaces import TINY, client_of, runs_of, stages_run
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from beltwatch.inference.images import read_image
-from rig import to_h264
 from support.commands import call
 from support.painted import (
     GREEN,
@@ -21,6 +20,7 @@ from support.painted import (
     write_bundle,
     write_video,
 )
+from support.rig import to_h264
 
 
 def watch(folder, model, camera="", site="", source="clip.mp4", status=0):

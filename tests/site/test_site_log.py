@@ -3,8 +3,8 @@
 import sys
 
 from beltwatch.site.log import FILE_BYTES, OLDER_FILES
-from rig import until
 from support.commands import call
+from support.rig import until
 
 SITE = """
 model: .

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from rig import until
+from support.rig import until
 
 STORED = Path(__file__).parents[1] / "released/0.2.0/site"
 

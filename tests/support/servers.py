@@ -7,7 +7,7 @@ from pathlib import Path
 
 from beltwatch.processes.loopback import answers_in_time, free_port
 from beltwatch.processes.programs import environment, run
-from rig import Rig, until
+from support.rig import Rig, until
 
 S3_LOGIN = {"AWS_ACCESS_KEY_ID": "mine", "AWS_SECRET_ACCESS_KEY": "s3-secret-0123456789"}
 

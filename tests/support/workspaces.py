@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 from mlflow import MlflowClient
 
-from rig import until
+from support.rig import until
 
 TINY = {"detector": "cafod", "preset": "fast", "epochs": 1, "view": {"width": 96, "height": 64}}
 

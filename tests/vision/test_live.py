@@ -18,8 +18,8 @@ from beltwatch.site.settings import load_site
 from beltwatch.vision import backlog, live
 from beltwatch.vision.live import LiveSource
 from beltwatch.vision.video import VideoFile
-from rig import CAMERA_PASSWORD, Rig, until
 from support.numbered import number_in, numbered, write_numbered
+from support.rig import CAMERA_PASSWORD, Rig, until
 
 RATE, LAP = 25, 1000
 PATIENT = 60  # a timeout that no slow machine reaches

@@ -16,8 +16,8 @@ from beltwatch.data.store import add_frames
 from beltwatch.site.console.exports import as_csv
 from beltwatch.site.events import MissEvent
 from beltwatch.site.storage.journal import Entry
-from rig import INSTALL_TOKEN, TOKEN, until
 from support.commands import call
+from support.rig import INSTALL_TOKEN, TOKEN, until
 
 expect.set_options(timeout=60_000)
 

@@ -9,8 +9,8 @@ import psutil
 import pytest
 from pymodbus.client import ModbusTcpClient
 
-from rig import CAMERA_PASSWORD, until
 from support.painted import write_bundle
+from support.rig import CAMERA_PASSWORD, until
 
 STOP, WARNING, HEALTHY, HEARTBEAT, STATE, ACKNOWLEDGE = range(6)
 

@@ -5,9 +5,9 @@ import shutil
 from itertools import pairwise
 
 from beltwatch.inference.bundle import read_manifest
-from rig import until
 from support.commands import call, load, running
 from support.painted import write_bundle
+from support.rig import until
 from support.workspaces import client_of, runs_of
 
 
