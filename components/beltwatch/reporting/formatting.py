@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from tabulate import tabulate
+import tabulate
+
+tabulate.MIN_PADDING = 0  # the tables are wide enough for a terminal already
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Table:
     @property
     def text(self) -> str:
         header, *rows = (list(map(as_text, row)) for row in [self.header, *self.rows])
-        return tabulate(rows, header, tablefmt="github", disable_numparse=True)
+        return tabulate.tabulate(rows, header, tablefmt="github", disable_numparse=True)
 
     @property
     def markdown(self) -> str:
