@@ -1,7 +1,6 @@
 """`beltwatch serve`."""
 
 import os
-import socket
 import sys
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from beltwatch.inference.belt import read_belt
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.ruler import Ruler
 from beltwatch.service.access import SHORTEST_TOKEN, is_loopback
+from beltwatch.service.connections import listen
 
 
 def serve(
@@ -40,10 +40,7 @@ def serve(
             ruler.matrix(polygon.polygon(polygon.size), polygon.size)
         os.environ["BELTWATCH_BELT_WIDTH"] = str(belt_width)
         os.environ["BELTWATCH_BELT_LENGTH"] = str(belt_length or 0)
-    try:
-        socket.create_server((host, port)).close()
-    except OSError as error:
-        raise UserError(f"cannot listen on {host}:{port}: {error}. Try another --port.") from None
+    listen(host, port, "--port").close()
     print(f"Serving {model} at http://{host}:{port}/detect", flush=True)
     os.chdir(Path(__file__).parents[2])  # BentoML wants the service under its working directory
     arguments = ["serve", "beltwatch.service.bento:Beltwatch", "--host", host, "--port", str(port)]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import bentoml
+import uvicorn
 from fastapi import FastAPI, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -14,8 +15,13 @@ from beltwatch.service import api
 from beltwatch.service.access import Guard
 from beltwatch.service.admission import Admission
 from beltwatch.service.environment import ServiceSettings
+from beltwatch.service.http_server import HttpServer
 
 _settings = ServiceSettings()
+
+# BentoML has no setting for its server. Its worker loads this module, and then asks for this name.
+if bentoml.server_context.worker_index:
+    uvicorn.Server = HttpServer  # type: ignore[misc]
 
 app = FastAPI(openapi_url=None)  # its documentation pages load scripts from the internet
 app.include_router(api.routes)

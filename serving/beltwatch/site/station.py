@@ -37,7 +37,7 @@ class Station:
         self._ticked = 0.0
 
     def start(self) -> None:
-        self.dispatch.start(self.recorder.acknowledge)
+        self.dispatch.start(self.recorder.stops, self.recorder.acknowledge)
         for camera in self.cameras.values():
             camera.start()
         _log.info("Watching %s.", ", ".join(self.cameras))

@@ -1,42 +1,14 @@
 """A live site against real MediaMTX, ffmpeg, Mosquitto and a pymodbus client."""
 
-import json
 import sqlite3
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
-import pytest
 from pymodbus.client import ModbusTcpClient
 
 from support.painted import write_bundle
 from support.rig import CAMERA_PASSWORD, until
 
-STOP, WARNING, HEALTHY, HEARTBEAT, STATE, ACKNOWLEDGE = range(6)
-
-
-@pytest.fixture
-def webhook():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            event = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if server.status == 200:
-                server.events.append(event | {"authorization": self.headers["Authorization"]})
-            self.send_response(server.status)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.events, server.status, server.url = (
-        [],
-        200,
-        f"http://127.0.0.1:{server.server_port}/hook",
-    )
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield server
-    server.shutdown()
+STOP, WARNING, HEALTHY, HEARTBEAT, STATE, ACKNOWLEDGE, STORAGE_OK = range(7)
 
 
 def plc_of(rig):
@@ -90,6 +62,7 @@ def test_no_event_is_lost_when_the_stream_the_broker_and_the_process_are_killed(
     rig.kill("belt")
     assert signal(plc, STOP)
     assert plc.write_coil(16 + STOP, False).isError() and signal(plc, STOP)
+    plc.write_coil(16 + ACKNOWLEDGE, False)
     assert not plc.write_coil(16 + ACKNOWLEDGE, True).isError() and not signal(plc, STOP)
     rig.stream("belt", painted / "h264.mp4")
     until(lambda: signal(plc, STOP))
@@ -97,13 +70,13 @@ def test_no_event_is_lost_when_the_stream_the_broker_and_the_process_are_killed(
     assert signal(plc, STOP)
 
     rig.kill("broker")
-    webhook.status = 503
+    webhook.answer = lambda _: (503, {})
     more_alarms(rig, 2)
     assert all(output["fault"] and output["waiting"] for output in rig.status()["outputs"])
     rig.kill("watch")
     rig.kill("belt")
     rig.start_broker()
-    webhook.status = 200
+    webhook.answer = lambda _: (200, {})
     rig.watch()
     plc = plc_of(rig)
     assert (signal(plc, STOP), signal(plc, HEALTHY)) == (1, 0)
@@ -154,9 +127,9 @@ def test_a_full_disk_stops_no_alarm_and_an_unproved_model_sends_none(rig, painte
     unlimited = psutil.RLIM_INFINITY
     process.rlimit(psutil.RLIMIT_FSIZE, (0, unlimited))  # every write now fails
     [unstored, *_] = until(lambda: alarms(picture=None))
-    assert not rig.status()["storage_ok"]
+    assert not rig.status()["storage_ok"] and not signal(plc, STORAGE_OK)
     process.rlimit(psutil.RLIMIT_FSIZE, (unlimited, unlimited))
-    until(lambda: rig.status()["storage_ok"])
+    until(lambda: rig.status()["storage_ok"] and signal(plc, STORAGE_OK))
     assert unstored["id"] in rig.http.get("/api/events").text
     assert not alarms(camera="unproved")
     process.terminate()

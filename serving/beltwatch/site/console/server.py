@@ -1,6 +1,5 @@
 """Listens for the console's connections."""
 
-import socket
 import ssl
 import threading
 
@@ -8,6 +7,8 @@ import uvicorn
 from fastapi import FastAPI
 
 from beltwatch.common.errors import UserError
+from beltwatch.service.connections import listen
+from beltwatch.service.http_server import HttpServer
 from beltwatch.site.settings import Http
 
 
@@ -24,13 +25,8 @@ def serve_in_background(app: FastAPI, http: Http) -> str:
     )
     try:
         config.load()
-        family = socket.AF_INET6 if ":" in http.host else socket.AF_INET
-        listening = socket.create_server((http.host, http.port), family=family)
     except ssl.SSLError:
         raise UserError(f"{http.certificate}: give a PEM certificate, and its key.") from None
-    except OSError as error:
-        raise UserError(
-            f"cannot listen on {http.host}:{http.port}: {error.strerror}. Set another http.port."
-        ) from None
-    threading.Thread(target=uvicorn.Server(config).run, args=([listening],), daemon=True).start()
+    listening = listen(http.host, http.port, "http.port")
+    threading.Thread(target=HttpServer(config).run, args=([listening],), daemon=True).start()
     return http.url

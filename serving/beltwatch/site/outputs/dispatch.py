@@ -7,10 +7,12 @@ from collections.abc import Callable
 from beltwatch.site.events import Event, StatusEvent
 from beltwatch.site.outputs.courier import Courier, Output
 from beltwatch.site.outputs.lines import Lines
-from beltwatch.site.outputs.modbus import ModbusSignals
+from beltwatch.site.outputs.modbus import serve_modbus
 from beltwatch.site.outputs.mqtt import MqttOutput
+from beltwatch.site.outputs.registers import Acknowledge, Registers
 from beltwatch.site.outputs.webhook import WebhookOutput
 from beltwatch.site.settings import Site
+from beltwatch.site.signals import Stops
 from beltwatch.site.storage.journal import Journal
 
 _LAST_DELIVERY_SECONDS = 5
@@ -29,13 +31,13 @@ class Dispatch:
         """Of the outputs that must confirm each event."""
         return [courier.output.name for courier in self.couriers]
 
-    def start(self, acknowledge: Callable[[str | None, str], None]) -> None:
+    def start(self, stops: Stops, acknowledge: Acknowledge) -> None:
         for output in self._connect():
             waiting = self._journal.waiting_for(output.name)
             self.couriers.append(Courier(output, waiting, self._journal.delivered, self._status))
         if self._site.modbus:
-            cameras = list(self._site.cameras)
-            ModbusSignals(self._site.modbus, cameras, self._status, acknowledge).start()
+            registers = Registers(list(self._site.cameras), self._status, stops, acknowledge)
+            serve_modbus(self._site.modbus, registers)
         for courier in [self._printer, *self.couriers]:
             courier.start()
 

@@ -1,100 +1,106 @@
-"""A Modbus TCP server that the PLC polls. Signals are worked out at each read, so none is stale."""
+"""A Modbus TCP server that the PLC polls."""
 
 import asyncio
 import logging
+import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 from pymodbus.constants import ExcCodes
+from pymodbus.pdu import ModbusPdu, PDUexception
+from pymodbus.pdu.data_message import PDUreadWriteMultipleRegisters
 from pymodbus.server import ModbusTcpServer
-from pymodbus.simulator import DataType, SimData, SimDevice
+from pymodbus.server.requesthandler import ServerRequestHandler
+from pymodbus.simulator import SimData, SimDevice
 
-from beltwatch.common.errors import UserError
-from beltwatch.monitoring.health import STATES
-from beltwatch.site.events import StatusEvent
+from beltwatch.service.connections import Connection, Connections, listen
+from beltwatch.site.outputs.registers import Registers
 from beltwatch.site.settings import Modbus
 
-BLOCK = 16  # addresses for the site, then as many for each camera
-STOP, WARNING, HEALTHY, HEARTBEAT, STATE, ACKNOWLEDGE = range(6)
+MAX_CONNECTIONS = 100
+_log = logging.getLogger(__name__)
 _BIT_FUNCTIONS = (1, 2, 5, 15)
+_REGISTER_FUNCTIONS = (3, 4, 6, 16, 22, 23)
+_FILE_AND_QUEUE_FUNCTIONS = (20, 21, 24)  # pymodbus would feign success
 
 
-class ModbusSignals:
+def serve_modbus(settings: Modbus, registers: Registers) -> None:
+    """In the background."""
+    logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
+    serving = _serve(listen(settings.host, settings.port, "modbus.port"), settings, registers)
+    threading.Thread(target=asyncio.run, args=[serving], name="modbus", daemon=True).start()
+
+
+async def _serve(listening: socket.socket, settings: Modbus, registers: Registers) -> None:
+    # It does not listen. It gives each session its framing, and answers diagnostics.
+    server = ModbusTcpServer(SimDevice(0, SimData(0)))
+
+    def session_for(connection: Connection) -> _Session:
+        return _Session(server, connection, registers, settings.acknowledge)
+
+    await Connections("Modbus", MAX_CONNECTIONS, session_for).serve(listening)
+
+
+class _Session(ServerRequestHandler):
+    """pymodbus's own store cannot tell who asks."""
+
     def __init__(
-        self,
-        settings: Modbus,
-        cameras: list[str],
-        status: Callable[[], StatusEvent],
-        acknowledge: Callable[[str | None, str], None],
+        self, server: ModbusTcpServer, connection: Connection, registers: Registers, may_write: bool
     ) -> None:
-        self.settings = settings
-        self.blocks = [None, *cameras]
-        self._status = status
-        self._acknowledge = acknowledge
-        self._held: set[int] = set()  # acknowledge addresses that the PLC has left on
+        super().__init__(server, None, None, None)
+        self._connection = connection
+        self._registers = registers
+        self._may_write = may_write
+        self._written: dict[int, int] = {}  # by address
 
-    def start(self) -> None:
-        logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
-        loop = asyncio.new_event_loop()
-        threading.Thread(target=loop.run_forever, daemon=True).start()
+    def pause_writing(self) -> None:
+        """It asks on and reads no answer, and those would fill the memory."""
+        self._connection.hang_up()
+
+    async def handle_request(self, pdu: ModbusPdu, addr: tuple[Any, ...] | None = None) -> None:
+        self._connection.hear()
+        if (
+            pdu.function_code
+            not in _BIT_FUNCTIONS + _REGISTER_FUNCTIONS + _FILE_AND_QUEUE_FUNCTIONS
+        ):
+            return await super().handle_request(pdu, addr)
         try:
-            asyncio.run_coroutine_threadsafe(self._listen(), loop).result()
-        except (RuntimeError, OSError):
-            address = f"{self.settings.host}:{self.settings.port}"
-            raise UserError(f"modbus: cannot listen on {address}. Choose another port.") from None
+            answer = await self._answer(pdu)
+        except Exception:
+            _log.exception("A Modbus request failed.")
+            answer = _refusal(pdu, ExcCodes.DEVICE_FAILURE)
+        self.server_send(answer, addr)
 
-    async def _listen(self) -> None:
-        count = BLOCK * len(self.blocks)
-        coils, inputs = ([SimData(0, values=[False] * count, datatype=DataType.BITS)] for _ in "ci")
-        holding, readings = (
-            [SimData(0, values=[0] * count, datatype=DataType.REGISTERS)] for _ in "hr"
-        )
-        device = SimDevice(0, (coils, inputs, holding, readings), action=self._on_request)
-        self._server = ModbusTcpServer(device, address=(self.settings.host, self.settings.port))
-        await self._server.serve_forever(background=True)
+    async def _answer(self, pdu: ModbusPdu) -> ModbusPdu:
+        if pdu.function_code in _FILE_AND_QUEUE_FUNCTIONS:
+            return _refusal(pdu, ExcCodes.ILLEGAL_FUNCTION)
+        # It writes first, and a request that is refused must have cleared no stop.
+        is_both = isinstance(pdu, PDUreadWriteMultipleRegisters)
+        if is_both and not self._registers.can_read(pdu.address, pdu.count):
+            return _refusal(pdu, ExcCodes.ILLEGAL_ADDRESS)
+        return await pdu.build_response(self._read, self._write)
 
-    async def _on_request(
-        self,
-        function: int,
-        _start: int,
-        address: int,
-        _count: int,
-        registers: list[int],
-        written: Any,
+    async def _read(
+        self, _unit: int, function: int, address: int, count: int
+    ) -> list[int] | list[bool] | ExcCodes:
+        if not self._registers.can_read(address, count):
+            return ExcCodes.ILLEGAL_ADDRESS
+        values = self._registers.read(self._connection.host, address, count)
+        return [bool(value) for value in values] if function in _BIT_FUNCTIONS else values
+
+    async def _write(
+        self, _unit: int, _function: int, address: int, values: Sequence[int]
     ) -> ExcCodes | None:
-        if written:
-            block, offset = divmod(address, BLOCK)
-            if not self.settings.acknowledge or offset != ACKNOWLEDGE or len(written) > 1:
-                return ExcCodes.ILLEGAL_ADDRESS
-            # Only a rising edge: a PLC that keeps writing 1 must not cancel every later stop.
-            if written[0] and address not in self._held:
-                self._acknowledge(self.blocks[block], "modbus")
-            if written[0]:
-                self._held.add(address)
-            else:
-                self._held.discard(address)
-        values = self._values()
-        if function in _BIT_FUNCTIONS:  # pymodbus keeps 16 bits in a register, so one block in each
-            values = [
-                sum(bool(value) << bit for bit, value in enumerate(values[start : start + BLOCK]))
-                for start in range(0, len(values), BLOCK)
-            ]
-        registers[: len(values)] = values
+        if not (self._may_write and self._registers.can_write(address, len(values))):
+            return ExcCodes.ILLEGAL_ADDRESS
+        value = int(values[0])
+        self._registers.write(self._connection.host, address, value, self._written.get(address))
+        self._written[address] = value
         return None
 
-    def _values(self) -> list[int]:
-        status = self._status()
-        values = [0] * BLOCK * len(self.blocks)
-        for block, name in enumerate(self.blocks):
-            part = status.cameras[name] if name else status
-            state = STATES.index(status.cameras[name].state) if name else int(status.healthy)
-            start = block * BLOCK
-            values[start + STOP] = int(part.stop)
-            values[start + WARNING] = int(part.warning)
-            values[start + HEALTHY] = int(part.healthy)
-            values[start + HEARTBEAT] = status.heartbeat % 2
-            values[start + STATE] = state
-        for address in self._held:
-            values[address] = 1
-        return values
+
+def _refusal(request: ModbusPdu, code: ExcCodes) -> ModbusPdu:
+    return PDUexception(
+        request.dev_id, request.function_code, code, transaction_id=request.transaction_id
+    )
