@@ -113,7 +113,7 @@ class Rig(contextlib.AbstractContextManager):
         )
         return f"rtsp://viewer:{CAMERA_PASSWORD}@{place}"
 
-    def start_broker(self) -> None:
+    def start_broker(self, *more_settings: str) -> None:
         """It keeps its sessions on disk, so the subscriber loses nothing to a restart."""
         settings = [
             f"listener {self.ports['mqtt']} 127.0.0.1",
@@ -124,6 +124,7 @@ class Rig(contextlib.AbstractContextManager):
             "autosave_interval 1",
             f"persistence_location {self.folder}/",
             *["user root"] * (os.geteuid() == 0),
+            *more_settings,
         ]
         (self.folder / "mosquitto.conf").write_text("\n".join(settings) + "\n")
         self.start("broker", "mosquitto", "-c", "mosquitto.conf")

@@ -1,8 +1,6 @@
 """`beltwatch doctor`. A check returns what it found, or raises what to fix."""
 
-import contextlib
 import shutil
-import socket
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,6 +14,8 @@ from beltwatch.inference.bundle import BELT_FILE
 from beltwatch.inference.ruler import Ruler
 from beltwatch.monitoring.health import REMEDIES
 from beltwatch.site.models import load_model
+from beltwatch.site.outputs.broker import BLIND_TO_REFUSALS, connect, new_client_id, port_of
+from beltwatch.site.outputs.courier import NotDeliveredError
 from beltwatch.site.settings import CameraSettings, Mqtt, load_site
 from beltwatch.vision.geometry import size_of
 
@@ -80,7 +80,13 @@ def _camera(camera: CameraSettings) -> str:
 
 
 def _broker(mqtt: Mqtt) -> str:
-    port = mqtt.port or (8883 if mqtt.tls else 1883)
-    with contextlib.suppress(OSError), socket.create_connection((mqtt.host, port), 5):
-        return f"{mqtt.host}:{port} takes connections"
-    raise UserError(f"nothing answers at {mqtt.host}:{port}. Start it, or correct `mqtt`.")
+    """It publishes nothing, since subscribers would act on it."""
+    address = f"{mqtt.host}:{port_of(mqtt)}"
+    try:
+        session = connect(mqtt, new_client_id())
+    except NotDeliveredError as error:
+        raise UserError(f"{address}: {error}. Check the broker, and `mqtt`.") from None
+    session.close()
+    if session.reports_refusals:
+        return f"{address} accepts the login, with MQTT 5"
+    return f"{address} accepts the login. {BLIND_TO_REFUSALS}"
