@@ -17,6 +17,7 @@ from beltwatch.site.models import load_model
 from beltwatch.site.outputs.broker import BLIND_TO_REFUSALS, connect, new_client_id, port_of
 from beltwatch.site.outputs.courier import NotDeliveredError
 from beltwatch.site.settings import CameraSettings, Mqtt, load_site
+from beltwatch.site.storage.checkup import check_folder
 from beltwatch.vision.geometry import size_of
 
 Checks = Iterator[tuple[str, Callable[[], str]]]
@@ -50,6 +51,7 @@ def check_disk(folder: Path) -> str:
 def _site_checks(site_file: Path) -> Checks:
     site = load_site(site_file)
     yield "disk", partial(check_disk, site.folder)
+    yield "storage", partial(check_folder, site.folder)
     for name, camera in site.cameras.items():
         yield f"model of {name}", partial(_model, name, camera)
         yield f"camera {name}", partial(_camera, camera)

@@ -1,9 +1,11 @@
 """The site's log: a file of limited size with tracebacks, and one line on stderr for each fault."""
 
+import atexit
 import logging
 import re
 import threading
-from logging.handlers import RotatingFileHandler
+from logging.handlers import QueueHandler, QueueListener, RotatingFileHandler
+from queue import SimpleQueue
 from urllib.parse import unquote
 
 from beltwatch.site.settings import Site
@@ -12,6 +14,7 @@ LOG_FILE = "beltwatch.log"
 FILE_BYTES = 2**20
 OLDER_FILES = 3
 _REPEAT_SECONDS = 60
+_MOST_WAITING = 1000  # lines; more are dropped
 _ADDRESS = re.compile(r"\b[a-z]{1,10}://\S+", re.IGNORECASE)
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^:/]*:(.+)@")
 
@@ -31,9 +34,7 @@ def start_log(site: Site) -> None:
     stderr = logging.StreamHandler()
     stderr.setFormatter(_TerminalFormat(secrets))
     stderr.setLevel(logging.WARNING)
-    for handler in (file, stderr):
-        handler.addFilter(_NoRepeats())
-    logging.basicConfig(level=logging.WARNING, handlers=[file, stderr], force=True)
+    logging.basicConfig(level=logging.WARNING, handlers=[_Aside(file), _Aside(stderr)], force=True)
     logging.getLogger("beltwatch").setLevel(logging.INFO)
     threading.excepthook = _log_dead_thread
 
@@ -74,6 +75,23 @@ class _FileFormat(logging.Formatter):
 class _TerminalFormat(_FileFormat):
     def format(self, record: logging.LogRecord) -> str:
         return _without(self._secrets, record.getMessage())
+
+
+class _Aside(QueueHandler):
+    """Hands lines to a thread that writes them, so that a stalled disk holds up no alarm."""
+
+    def __init__(self, handler: logging.Handler) -> None:
+        self._lines = SimpleQueue[logging.LogRecord]()
+        super().__init__(self._lines)
+        self.setLevel(handler.level)
+        self.addFilter(_NoRepeats())
+        writer = QueueListener(self._lines, handler)
+        writer.start()
+        atexit.register(writer.stop)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._lines.qsize() < _MOST_WAITING:
+            self.enqueue(record)
 
 
 class _NoRepeats(logging.Filter):

@@ -18,7 +18,6 @@ from beltwatch.site.storage.folder import SiteFolder
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.1
 _STALLED_SECONDS = 2  # without a tick, alarms may be waiting unseen: no camera is healthy
-_TIDY_SECONDS = 15
 _LAST_FRAME_SECONDS = 2
 
 
@@ -28,9 +27,13 @@ class Station:
         self.storage = SiteFolder(site.folder, site.storage.max_mb)
         self._findings = SimpleQueue[Finding]()
         self.cameras: dict[str, Camera] = {}
+        self._lost_releases: dict[str, tuple[str, ...]] = {}  # camera -> those that it still has
         for name, settings in site.cameras.items():
             setup = Setup(name, settings, site.folder, self.storage.overrides)
+            releases = setup.overrides.releases
             self.cameras[name] = Camera(setup, self._findings)
+            if setup.overrides.releases != releases:
+                self._lost_releases[name] = setup.overrides.releases
         self.dispatch = Dispatch(site, self.storage.journal, self.status)
         self.recorder = Recorder(site, self.storage, self.dispatch)
         self._states = States()
@@ -38,6 +41,8 @@ class Station:
 
     def start(self) -> None:
         self.dispatch.start(self.recorder.stops, self.recorder.acknowledge)
+        self.recorder.start()
+        self.storage.look_after(self.dispatch.names, self._held_ids)
         for camera in self.cameras.values():
             camera.start()
         _log.info("Watching %s.", ", ".join(self.cameras))
@@ -46,25 +51,20 @@ class Station:
         """Until it is told to stop, or its cameras are all files that have ended.
 
         The heartbeat and the findings share this thread, so one cannot go on without the other.
+        It leaves the disk to other threads, so findings do not pile up behind slow storage.
         """
-        tidied = 0.0
         while not (stopping.is_set() or self._have_all_ended()):
             self._take_findings()
             self._ticked = time.monotonic()
-            self.storage.journal.catch_up()
             if self.site.is_live:
                 self._notice_silence()
-            if self._ticked - tidied > _TIDY_SECONDS:
-                tidied = self._ticked
-                outputs = self.dispatch.names
-                threading.Thread(target=self.storage.tidy, args=[outputs], daemon=True).start()
         self._finish()
 
     def status(self) -> StatusEvent:
         is_ticking = time.monotonic() - self._ticked < _STALLED_SECONDS
         stopped = {alarm.camera for alarm in self.recorder.stops.held}
         is_all_stopped = bool(stopped - self.cameras.keys())  # it may be any camera's belt
-        faults = self.storage.faults
+        faults = self.storage.faults + self._about_lost_releases()
         cameras = {}
         for name, camera in self.cameras.items():
             model = camera.snapshot.model
@@ -88,6 +88,18 @@ class Station:
             storage_faults=faults,
             cameras=cameras,
         )
+
+    def _held_ids(self) -> set[str]:
+        return {stop.id for stop in self.recorder.stops.held}
+
+    def _about_lost_releases(self) -> list[str]:
+        """Until the camera's releases change again."""
+        return [
+            f"The model rolled out to {name} no longer loads, so an earlier one runs. "
+            "The log says why. Roll it out again."
+            for name, remaining in self._lost_releases.items()
+            if self.cameras[name].setup.overrides.releases == remaining
+        ]
 
     def _have_all_ended(self) -> bool:
         return all(camera.ended.is_set() for camera in self.cameras.values())
@@ -129,6 +141,7 @@ class Station:
                 seconds = camera.snapshot.source_seconds
                 self._take(FoundState(name, "offline", seconds, "beltwatch was stopped."))
         self._ticked = 0
+        self.recorder.finish()
         self.dispatch.finish()
-        self.storage.tidy(self.dispatch.names)
+        self.storage.finish(self._held_ids())
         _log.info("Stopped.")

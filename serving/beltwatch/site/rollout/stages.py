@@ -18,6 +18,7 @@ from beltwatch.site.rollout.release import unpack
 from beltwatch.site.rollout.shadow import Shadow, give_way
 from beltwatch.site.setups import CONFIGURED
 from beltwatch.site.station import Station
+from beltwatch.site.storage.journal import UnreadableError
 
 RECEIPT_VERSION = 1
 FINAL_STAGES = ("done", "undone", "rolled back")
@@ -31,8 +32,9 @@ class Rollouts:
         self.folder = station.site.folder / "releases"
         self._journal = station.storage.journal
         self._overrides = station.storage.overrides
-        newest = self._journal.events(RolloutEvent, 1)
-        self.last = newest[0] if newest else None
+        self.last: RolloutEvent | None = None
+        with contextlib.suppress(UnreadableError):  # the site starts without its history
+            self.last = next(iter(self._journal.events(RolloutEvent, 1)), None)
         self._thread: threading.Thread | None = None
         self._cancelled = threading.Event()
         self._lock = threading.Lock()

@@ -3,14 +3,21 @@
 Each holds only while what the site file names is still the same, so editing that file always wins.
 """
 
+import contextlib
+import logging
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from beltwatch.common.files import read_versioned, write_json
+from beltwatch.common.errors import UserError
+from beltwatch.common.files import write_json
 from beltwatch.inference.belt import Belt
+from beltwatch.site.storage.faults import DamagedError, cause_of, parse_stored, set_aside
 
+OVERRIDES_FILE = "choices.json"
 FORMAT_VERSION = 1
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,13 +35,26 @@ class _Stored:
     format_version: int = FORMAT_VERSION
 
 
+def read_overrides(path: Path) -> dict[str, CameraOverrides]:
+    return parse_stored(_Stored, path.read_bytes(), path, FORMAT_VERSION).cameras
+
+
 class Overrides:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "choices.json"
-        self._lock = threading.Lock()
+        self.fault = ""
+        self._path = folder / OVERRIDES_FILE
+        self._lock = threading.RLock()
         self._stored = _Stored()
-        if self._path.exists():
-            self._stored = read_versioned(_Stored, self._path, FORMAT_VERSION)
+        try:
+            self._load()
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            self.fault = (
+                f"{OVERRIDES_FILE} is damaged or unreadable, so cameras run the site file's "
+                f"models and belts: {cause_of(error)}"
+            )
+            _log.error("%s", self.fault)
 
     def reconcile(self, camera: str, model_id: str, belt: Belt | None) -> None:
         """Drops what overrode a model or belt that the site file no longer names."""
@@ -55,6 +75,29 @@ class Overrides:
     def releases_in_use(self) -> set[str]:
         return {release for own in self._stored.cameras.values() for release in own.releases}
 
+    @contextlib.contextmanager
+    def saving(self) -> Iterator[None]:
+        """Saves what the block changes, or else takes it all back. Tell the cameras afterwards."""
+        with self._lock:
+            before = dict(self._stored.cameras)
+            try:
+                yield
+                self.save()
+            except BaseException as error:
+                self._stored.cameras = before
+                if isinstance(error, OSError):
+                    raise UserError(f"Nothing was changed: {cause_of(error)}") from error
+                raise
+
     def save(self) -> None:
         with self._lock:
+            if self.fault and self._path.exists():  # it could not be moved at the start
+                set_aside(self._path)
+            self.fault = ""
             write_json(self._path, self._stored)
+
+    def _load(self) -> None:
+        try:
+            self._stored.cameras = read_overrides(self._path)
+        except DamagedError:
+            set_aside(self._path)

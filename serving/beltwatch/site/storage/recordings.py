@@ -1,12 +1,14 @@
 """The frames that a camera keeps: the last half minute, and a sample of its running belt."""
 
 import logging
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from beltwatch.common.writing import write_whole
 from beltwatch.inference.images import to_jpeg
+from beltwatch.site.storage.faults import entries_of
 from beltwatch.vision.geometry import Size, size_of
 from beltwatch.vision.video import Frame
 
@@ -31,8 +33,9 @@ class Recordings:
 
     def __init__(self, folder: Path) -> None:
         self.recent: tuple[Recent, ...] = ()
-        self.kept = tuple(sorted(folder.glob("*.jpg")))
+        self.kept = tuple(entries_of(folder, "*.jpg"))
         self._folder = folder
+        self._is_keeping = threading.Lock()
         self._last_seconds = -_RECENT_EVERY_SECONDS
         self._last_kept = time.monotonic()
 
@@ -45,12 +48,18 @@ class Recordings:
         self.recent = (*self.recent, Recent(frame.arrived, jpeg, size))[-_RECENT_COUNT:]
         is_short = len(self.kept) < _KEPT_COUNT
         is_due = time.monotonic() - self._last_kept > _KEPT_EVERY_SECONDS
-        if shows_running_belt and (is_short or is_due):
+        if shows_running_belt and (is_short or is_due) and self._is_keeping.acquire(blocking=False):
             self._last_kept = time.monotonic()
-            try:
-                self._keep(frame)
-            except OSError as error:
-                _log.exception("A frame was not kept in %s: %s", self._folder, error.strerror)
+            threading.Thread(target=self._keep_aside, args=[frame], daemon=True).start()
+
+    def _keep_aside(self, frame: Frame) -> None:
+        """On a thread of its own, since the camera must not wait for the disk."""
+        try:
+            self._keep(frame)
+        except OSError as error:
+            _log.exception("A frame was not kept in %s: %s", self._folder, error.strerror)
+        finally:
+            self._is_keeping.release()
 
     def _keep(self, frame: Frame) -> None:
         path = self._folder / f"{frame.arrived * 1000:.0f}.jpg"
