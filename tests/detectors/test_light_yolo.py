@@ -128,7 +128,7 @@ def test_a_mosaics_boxes_stay_on_their_objects(stored, monkeypatch):
             picture[top:bottom, left:right] = 255
         return picture
 
-    monkeypatch.setattr("beltwatch.data.frames.Frame.read", objects_in_white)
+    monkeypatch.setattr("beltwatch.data.frames.StoredFrame.read", objects_in_white)
     light = candidate_from({"detector": "light-yolo", "view": {"width": 320, "height": 256}})
     samples = Samples(*stored, light.view, light.augment)
     for step in make_plan(stored[0], light.augment, light.view.size, 1)[0, :5]:

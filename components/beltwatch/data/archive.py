@@ -53,5 +53,6 @@ def _check(path: Path, entries: list[zipfile.ZipInfo], free: int) -> None:
     if size > free:
         raise UserError(f"{path}: needs {size:,} bytes to unpack. Set TMPDIR to a larger disk.")
     versions = Counter(name for name, _ in {(entry.filename, entry.CRC) for entry in entries})
-    for name in (name for name, count in versions.items() if count > 1):
-        raise UserError(f"{path}: holds two different files called {name}. Make it again.")
+    for name, count in versions.items():
+        if count > 1:
+            raise UserError(f"{path}: holds two different files called {name}. Make it again.")

@@ -26,7 +26,9 @@ def parse_renames(texts: Iterable[str], known: Collection[str]) -> dict[str, str
 
 
 def rename(source: Source, renames: Mapping[str, str]) -> None:
-    for frame in source.frames if renames else ():
+    if not renames:
+        return
+    for frame in source.frames:
         frame.boxes = frame.boxes and respelled(frame.boxes, dict(renames))
 
 

@@ -85,7 +85,7 @@ def _survey(path: Path, encoding: str | None) -> tuple[Source, dict[str, list[st
     is_labels_folder = not is_zip and root.absolute().name.casefold() in _LABEL_FOLDERS
     own_labels = not (files["image"] or files["video"]) and (is_labels_folder or own == [path.name])
     if own_labels:
-        prefix = f"{root.absolute().name}/" * is_labels_folder
+        prefix = f"{root.absolute().name}/" if is_labels_folder else ""
         root = root.absolute().parent if is_labels_folder else root
         files = _by_kind(names_under(root)) | {"labels": [prefix + n for n in files["labels"]]}
     source = Source(root, path if is_zip else root, encoding)
@@ -128,7 +128,8 @@ def _read_labels(source: Source, names: list[str]) -> None:
             elif suffix != "txt":
                 read_spreadsheet(source, name)
             elif split_named(stem):
-                split_lists += [name] * ("ImageSets/" not in name or "ImageSets/Main/" in name)
+                if "ImageSets/" not in name or "ImageSets/Main/" in name:  # not VOC's other tasks
+                    split_lists.append(name)
             elif "ImageSets/" not in name:
                 source.notes.append(
                     f"{source.place(name)} has no image of the same name, and was not read."

@@ -7,7 +7,7 @@ from natsort import natsort_keygen
 
 from beltwatch.config.schema import Split
 from beltwatch.data.copies import near_copies
-from beltwatch.data.frames import Record, SplitName
+from beltwatch.data.frames import SPLITS, Record, SplitName
 
 
 def split_of(record: Record) -> SplitName | None:
@@ -38,10 +38,12 @@ def _fill(groups: list[list[Record]], own: list[Record], given: str | None, shar
     for group in groups:
         anchors = Counter(filter(None, map(settled, group)))
         new = [record for record in group if settled(record) is None]
-        for record in new if anchors else ():
+        if anchors:
             # A frame that bridges two splits goes where it can teach the model nothing.
-            record.assigned_split = next(s for s in ("test", "val", "train") if s in anchors)
-        if new and not anchors:
+            latest = next(split for split in reversed(SPLITS) if split in anchors)
+            for record in new:
+                record.assigned_split = latest
+        elif new:
             free.append(new)
 
     counts = Counter(record.assigned_split for record in own)

@@ -114,8 +114,8 @@ def _agree_on_classes(
     given = parse_renames(texts, classes_in(source) | stored)
     # A stored label has been through the earlier renames already.
     now = {class_key(camera.renames.get(key, key)): new for key, new in given.items()}
-    for record in camera.records if given else ():
-        if record.frame.boxes:
+    for record in camera.records:
+        if given and record.frame.boxes:
             record.frame = replace(record.frame, boxes=tuple(respelled(record.frame.boxes, now)))
     camera.renames = {k: now.get(class_key(v), v) for k, v in camera.renames.items()} | given
     rename(source, camera.renames)

@@ -78,8 +78,11 @@ def _polygons(source: Source) -> dict[Size, np.ndarray]:
 
 
 def _off_belt(source: Source) -> list[dict[str, Any]]:
-    by_size, polygons = defaultdict[Size, list](list), _polygons(source)
-    for frame in source.frames if polygons else ():
+    polygons = _polygons(source)
+    if not polygons:
+        return []
+    by_size = defaultdict[Size, list](list)
+    for frame in source.frames:
         by_size[frame.size] += [(frame.name, box) for box in frame.boxes or ()]
     return [
         {"image": name, "label": box.label, "xyxy": box.xyxy}

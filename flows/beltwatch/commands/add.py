@@ -22,8 +22,9 @@ def add(
     workspace = Workspace.find()
     params, polygon = workspace.params, read_belt(belt) if belt else None
     source = scan(path, **reading)
-    for frame in source.frames if empty else ():
-        frame.boxes = frame.boxes or []
+    if empty:
+        for frame in source.frames:
+            frame.boxes = frame.boxes or []
     with FileLock(workspace.local / "add.lock"):
         memo, polygon = workspace.local / "added" / f"{camera}.json", polygon or source.belt
         stored = add_frames(workspace.cameras, camera, source, polygon, params.split, renames, memo)

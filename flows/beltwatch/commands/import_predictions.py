@@ -15,8 +15,9 @@ def import_predictions(name: str, results: Path, annotations: Path, trained_on: 
     workspace = Workspace.find()
     check_model_name(name, "NAME")
     cameras = {c: read_camera(workspace.cameras / c) for c in camera_names(workspace.cameras)}
-    for camera in set(trained_on) - set(cameras):
-        raise UserError(f"--trained-on: {unknown_name(camera, cameras)}")
+    for camera in trained_on:
+        if camera not in cameras:
+            raise UserError(f"--trained-on: {unknown_name(camera, cameras)}")
     guesses = read_results(results, annotations, scan(annotations.absolute()))
     records = [record for camera in cameras.values() for record in camera.records]
     known = {record.sha256 for record in records} & set(guesses)

@@ -35,8 +35,9 @@ def prepare_study(
     _ = home.params  # a mistake of the workspace's is named there, with its line
     content = _plain(home.params_file)
     rows = STUDIES[name].rows(content["candidates"])
-    for row in set(only) - set(rows):
-        raise UserError(f"--only: {unknown_name(row, rows)}")
+    for row in only:
+        if row not in rows:
+            raise UserError(f"--only: {unknown_name(row, rows)}")
     layers = [_change(text) for text in changes]
     content["candidates"] = {r: merged(rows[r], *layers) for r in rows if r in (only or rows)}
     content["proof"] = {"leave_one_camera_out": False}
