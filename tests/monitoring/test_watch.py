@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from beltwatch.inference.images import read_image
+from beltwatch.simulate.loads import bare_belt
 from support.commands import call
 from support.painted import (
+    COAL,
     GREEN,
     LEVEL,
     RED,
@@ -39,10 +41,10 @@ def of_type(events, kind, key=None):
 
 
 @pytest.mark.parametrize(
-    ("pose", "step", "bare"), [(LEVEL, 170, False), (SLANTED, 70, False), (LEVEL, 90, True)]
+    ("pose", "step", "load"), [(LEVEL, 170, COAL), (SLANTED, 70, COAL), (LEVEL, 90, bare_belt)]
 )
-def test_one_object_gives_one_alarm(painted, tmp_path, pose, step, bare):
-    cargo = carrying((100, 80, RED), (700, 120, GREEN), (1300, 700, RED), bare=bare)
+def test_one_object_gives_one_alarm(painted, tmp_path, pose, step, load):
+    cargo = carrying((100, 80, RED), (700, 120, GREEN), (1300, 700, RED), load=load)
     frames = film(2600 // step, step, cargo, pose)
     write_video(tmp_path / "clip.mp4", frames, pose)
     events = watch(
@@ -80,7 +82,7 @@ def test_a_stopped_belt_repeats_nothing_and_a_fixed_thing_raises_nothing(painted
 
 def test_a_belt_too_fast_to_follow_is_no_clear_belt(painted, tmp_path):
     write_video(tmp_path / "clip.mp4", film(45, 480, carrying()))
-    assert of_type(watch(tmp_path, painted / "model"), "health", "state") == ["ok", "blurred"]
+    assert of_type(watch(tmp_path, painted / "model"), "health", "state")[-1] == "unchecked"
 
 
 def test_size_decides_the_action(painted, tmp_path):
@@ -141,11 +143,13 @@ def test_only_a_trusted_bundle_is_armed(painted, tmp_path, verdict, camera, arme
 
 
 def test_a_video_that_cannot_be_checked_is_no_clear_belt(painted, tmp_path):
-    write_video(tmp_path / "clip.mp4", [])
+    (tmp_path / "clip.mp4").write_bytes(b"no video")
+    (tmp_path / "belt.json").write_bytes((painted / "belt.json").read_bytes())
     assert "not a video that can be read" in str(watch(tmp_path, painted / "model", status=1))
     to_h264(painted / "clip.mp4", tmp_path / "wide.mp4", "-vf", "scale=640:200")
-    events = watch(tmp_path, painted / "model", source="wide.mp4", status=1)
+    events = watch(tmp_path, painted / "model", source="wide.mp4")
     assert of_type(events, "health", "state") == ["moved"] and "another shape" in str(events)
+    assert of_type(events, "alarm", "label") == ["iron_bar", "wood"]
     whole = to_h264(
         painted / "clip.mp4", tmp_path / "cut.mp4", "-movflags", "faststart"
     ).read_bytes()

@@ -4,6 +4,7 @@ With a model that makes no mistakes, a test of the site shows the site's own fau
 """
 
 import warnings
+from functools import partial
 
 import cv2
 import numpy as np
@@ -14,9 +15,11 @@ from beltwatch.inference.bundle import Manifest, Verdict, checksum, write_manife
 from beltwatch.simulate.cameras import POSES
 from beltwatch.simulate.loads import coal_with_objects
 from beltwatch.simulate.scene import FRAME, Pose, Scene
+from beltwatch.vision.video import VideoWriter
 from beltwatch.vision.view import View
 
 RED, GREEN, BLUE = (0, 0, 220), (0, 220, 0), (220, 0, 0)
+COAL = partial(coal_with_objects, objects_in_view=0)
 LEVEL = POSES[0]
 SLANTED = Pose("slanted", POSES[1].belt, gain=1.3)
 
@@ -69,15 +72,11 @@ def write_bundle(folder, status="passed", channels=([2], [1]), threshold=0.5):
     return folder
 
 
-def carrying(*objects, bare=False):
+def carrying(*objects, load=COAL):
     """Each object is (texture pixels until it enters the view, length, colour)."""
 
     def cargo(length, rng):
-        canvas = (
-            np.full((320, length, 3), 70, np.uint8)
-            if bare
-            else coal_with_objects(length, rng, 0)[0]
-        )
+        canvas = load(length, rng)[0]
         for index, (distance, size, colour) in enumerate(objects):
             right, top = length - 480 - distance, 70 + 65 * (index % 3)
             cv2.rectangle(canvas, (right - size, top), (right, top + 40), colour, -1)
@@ -102,9 +101,8 @@ def noisy(frame, count):
 
 def write_video(path, frames, pose=LEVEL):
     """With belt.json beside it."""
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 10, FRAME)
-    for frame in frames:
-        writer.write(frame)
-    writer.release()
+    with VideoWriter(path, 10) as video:
+        for frame in frames:
+            video.write(frame)
     write_belt(path.parent / "belt.json", np.array(pose.belt), "", FRAME)
     return path

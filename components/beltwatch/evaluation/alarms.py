@@ -11,8 +11,11 @@ from beltwatch.data.known_clips import Clip, Passage, find_clips
 from beltwatch.inference.belt import Belt, read_belt
 from beltwatch.inference.bundle import BELT_FILE
 from beltwatch.inference.detector import Detector
-from beltwatch.monitoring.alarms import alarms_in
+from beltwatch.monitoring.alarms import Alarmer
+from beltwatch.monitoring.monitor import Monitor
+from beltwatch.monitoring.replay import replay
 from beltwatch.vision.geometry import box_ious
+from beltwatch.vision.video import VideoFile
 
 _SLACK_SECONDS = 0.25  # people round the times that they write down
 _SAME_OBJECT = 0.1  # IoU
@@ -64,15 +67,18 @@ def _overlap(passage: Passage, frame: int, xyxy: list[float]) -> float:
 
 
 def score_clip(detector: Detector, clip: Clip, belt: Belt | None) -> AlarmCounts:
-    times, alarms = alarms_in(clip.video, detector, belt)
-    length = times[-1] * len(times) / max(len(times) - 1, 1) or 0.04
+    video, length = VideoFile(clip.video), 0.0
+    raised: list[Raised] = []
+    monitor = Monitor(belt or detector.belt, Alarmer(detector), background=detector.background)
+    for outcome in replay(video, monitor):
+        raised += [(a.frame.seconds, a.frame.number, a.box["xyxy"]) for a in outcome.alarms]
+        length = outcome.observation.frame.seconds + 1 / video.rate
     for passage in clip.objects:
         if passage.start > length:
             raise UserError(
                 f"{clip.video} lasts {length:.1f} s, but its {passage.label} starts at "
                 f"{passage.start:g}. Give times in seconds."
             )
-    raised = [(a.frame.seconds, times.index(a.frame.seconds), a.box["xyxy"]) for a in alarms]
     return count_alarms(clip.objects, raised, length)
 
 

@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from beltwatch.common.files import write_json
 from beltwatch.inference.belt import write_belt
 from beltwatch.inference.images import write_image
 from beltwatch.simulate.loads import Load, coal_and_gangue, coal_with_objects
+from beltwatch.simulate.recording import Traits, write_recording
 from beltwatch.simulate.scene import FRAME, Pose, Scene
 from beltwatch.simulate.site import write_clip
 
@@ -69,9 +69,8 @@ def write_camera(
     write_belt(folder / "belt.json", np.array(pose.belt), images[0]["file_name"], FRAME)
 
 
-def write_video(path: Path, pose: Pose, frames: int, step: int, rate: float = 10) -> None:
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), rate, FRAME)
+def write_video(path: Path, pose: Pose, frames: int, step: int) -> None:
+    """As it would be recorded for commissioning, with someone walking by."""
     cargo = partial(coal_with_objects, objects_in_view=0.8)
-    for picture, _ in Scene(pose).film(frames, step, np.random.default_rng(1000), cargo):
-        writer.write(picture)
-    writer.release()
+    film = Scene(pose).film(frames, step, np.random.default_rng(1000), cargo)
+    write_recording(path, (picture for picture, _ in film), pose, Traits(passer_by=(1, 3)))

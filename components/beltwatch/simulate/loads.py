@@ -48,3 +48,42 @@ def coal_and_gangue(length: int, rng: np.random.Generator) -> Strip:
             lumps.append((label, draw(canvas, centre, radius, rng)))
             taken = np.vstack([taken, [*centre, radius]])
     return canvas, lumps
+
+
+def bare_belt(length: int, rng: np.random.Generator) -> Strip:
+    """Rubber, streaked by wear, with a few faint smudges that travel."""
+    width = STRETCH[1]
+    wear = np.random.default_rng(0).normal(0, 5, (width // 8, 1))  # one belt, in every clip
+    streaks = cv2.resize(wear, (1, width), interpolation=cv2.INTER_CUBIC)
+    return _in_colour(72 + streaks + _mottle(length, 6, rng) * 1.5), []
+
+
+def fines(length: int, rng: np.random.Generator) -> Strip:
+    """Powder or pellets: too fine for the camera to resolve, so the load looks smooth."""
+    return _in_colour(105 + _mottle(length, 4, rng) * 2.5), []
+
+
+def down_the_middle(load: Load, share: float = 0.5) -> Load:
+    """A troughed belt carries its load on this share of its width, and its edges run bare."""
+
+    def strip(length: int, rng: np.random.Generator) -> Strip:
+        (full, objects), (canvas, _) = load(length, rng), bare_belt(length, rng)
+        width = STRETCH[1]
+        reach = width * share / 2 + 4 * _mottle(length, 40, rng)
+        is_loaded = np.abs(np.arange(width) - width / 2)[:, None] < reach
+        for _, outline in objects:  # an object may lie anywhere
+            left, top, right, bottom = enclose(outline).clip(0).astype(int).tolist()
+            is_loaded[top:bottom, left:right] = True
+        canvas[is_loaded] = full[is_loaded]
+        return canvas, objects
+
+    return strip
+
+
+def _mottle(length: int, grain: int, rng: np.random.Generator) -> np.ndarray:
+    coarse = rng.standard_normal((STRETCH[1] // grain, length // grain + 1), "f4")
+    return cv2.resize(coarse, (length, STRETCH[1]), interpolation=cv2.INTER_CUBIC)
+
+
+def _in_colour(grey: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(grey.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2BGR)

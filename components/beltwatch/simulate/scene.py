@@ -53,10 +53,14 @@ class Scene:
 
         An object has the same number in every frame.
         """
-        travel = step * (frames - 1)
-        load, objects = cargo(STRETCH[0] + travel, rng)
-        for index in range(frames):
-            start = travel - index * step
+        return self.film_at(step * np.arange(frames), rng, cargo)
+
+    def film_at(
+        self, travel: np.ndarray, rng: np.random.Generator, cargo: Load = coal_with_objects
+    ) -> Iterator[tuple[np.ndarray, dict[int, Box]]]:
+        """`travel` says how far the belt has come in each frame."""
+        load, objects = cargo(STRETCH[0] + int(travel[-1]), rng)
+        for start in (travel[-1] - travel).tolist():
             belt = warp_image(load[:, start : start + STRETCH[0]], self.matrix, FRAME)
             boxes = {}
             for number, (label, outline) in enumerate(objects):

@@ -1,19 +1,19 @@
 """Writes simulated video with its known objects, and a site file that watches it."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from beltwatch.common.files import write_json
 from beltwatch.data.known_clips import Passage, Passages
 from beltwatch.simulate.loads import STRETCH, coal_with_objects
-from beltwatch.simulate.scene import FRAME, Pose, Scene
+from beltwatch.simulate.recording import RATE, Traits, write_recording
+from beltwatch.simulate.scene import Pose, Scene
 
 BELT_WIDTH_MM = 1200
 BELT_LENGTH_MM = BELT_WIDTH_MM * STRETCH[0] // STRETCH[1]  # in view
-RATE = 10  # frames a second
 
 
 def write_clip(
@@ -22,18 +22,19 @@ def write_clip(
     """`speed` is in metres a second. Every object passes whole, and is listed in NAME.json."""
     step = round(1000 * speed / RATE * STRETCH[1] / BELT_WIDTH_MM)
     cargo = partial(coal_with_objects, objects_in_view=objects_in_view, clear_ends=STRETCH[0] + 100)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), RATE, FRAME)
     passages: dict[int, Passage] = {}
-    frames = Scene(pose).film(round(seconds * RATE), step, np.random.default_rng(seed), cargo)
-    for index, (picture, boxes) in enumerate(frames):
-        writer.write(picture)
-        for number, box in boxes.items():
-            passage = passages.setdefault(
-                number, Passage(label=box.label, start=index / RATE, end=seconds)
-            )
-            passage.end, passage.boxes[index] = index / RATE, box.xyxy
-    writer.release()
+
+    def pictures() -> Iterator[np.ndarray]:
+        film = Scene(pose).film(round(seconds * RATE), step, np.random.default_rng(seed), cargo)
+        for index, (picture, boxes) in enumerate(film):
+            yield picture
+            for number, box in boxes.items():
+                passage = passages.setdefault(
+                    number, Passage(label=box.label, start=index / RATE, end=seconds)
+                )
+                passage.end, passage.boxes[index] = index / RATE, box.xyxy
+
+    write_recording(path, pictures(), pose, Traits())
     write_json(path.with_suffix(".json"), Passages(objects=list(passages.values())), indent=None)
 
 

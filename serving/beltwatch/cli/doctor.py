@@ -8,20 +8,21 @@ from pathlib import Path
 
 from beltwatch.cli.arguments import workspace_feature
 from beltwatch.common.errors import UserError, without_passwords
-from beltwatch.inference.belt import polygon_in, read_belt
-from beltwatch.inference.blindness import blindness
-from beltwatch.inference.bundle import BELT_FILE
+from beltwatch.inference.belt import read_belt
+from beltwatch.inference.bundle import BACKGROUND_FILE, BELT_FILE
+from beltwatch.inference.images import read_image
 from beltwatch.inference.ruler import Ruler
-from beltwatch.monitoring.health import REMEDIES
+from beltwatch.monitoring.health import OK
+from beltwatch.monitoring.monitor import Monitor
 from beltwatch.site.models import load_model
 from beltwatch.site.outputs.broker import BLIND_TO_REFUSALS, connect, new_client_id, port_of
 from beltwatch.site.outputs.courier import NotDeliveredError
 from beltwatch.site.settings import CameraSettings, Mqtt, load_site
 from beltwatch.site.storage.checkup import check_folder
-from beltwatch.vision.geometry import size_of
 
 Checks = Iterator[tuple[str, Callable[[], str]]]
 _LEAST_FREE_BYTES = 2 * 10**9
+_SAMPLE_SECONDS = 4.5
 
 
 def doctor(site_file: Path | None) -> None:
@@ -68,17 +69,25 @@ def _model(name: str, camera: CameraSettings) -> str:
 
 
 def _camera(camera: CameraSettings) -> str:
-    picture = camera.live_source().sample(seconds=0)[0].picture
+    """As `watch` would judge its first seconds."""
     assert camera.model
-    belt, size = None, size_of(picture)
-    if (file := camera.belt or camera.model / BELT_FILE).exists():
-        belt = read_belt(file)
-    polygon = polygon_in(belt, size)
+    file = camera.belt or camera.model / BELT_FILE
+    belt = read_belt(file) if file.exists() else None
+    picture = camera.model / BACKGROUND_FILE
+    background = read_image(picture) if picture.exists() else None
+    frames = camera.live_source().sample(seconds=max(_SAMPLE_SECONDS, camera.frozen_seconds + 1))
+    monitor = Monitor(belt, frozen_seconds=camera.frozen_seconds, background=background)
+    width, height = frames[0].size
+    while frames:  # each holds its picture once it has been looked at
+        outcome = monitor.process(frames.pop(0))
+    if outcome.condition and outcome.condition != OK:
+        raise UserError(f"it is {outcome.condition.state}: {outcome.condition.reason}")
     if ruler := Ruler.given(camera.belt_width_mm, camera.belt_length_mm):
-        ruler.matrix(polygon, size)
-    if blind := blindness(picture, polygon):
-        raise UserError(REMEDIES[blind])
-    return f"{size[0]}x{size[1]}, " + ("with a belt polygon" if belt else "all of it taken as belt")
+        view = outcome.observation.view
+        ruler.matrix(view.belt.polygon(view.size), view.size, view.belt.direction)
+    polygon = "with a belt polygon" if belt else "all of it taken as belt"
+    running = "the belt runs" if monitor.memory.speed else "no travel was seen"
+    return f"{width}x{height}, {polygon}; {running}"
 
 
 def _broker(mqtt: Mqtt) -> str:

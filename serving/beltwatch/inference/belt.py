@@ -1,25 +1,36 @@
 """A camera's belt polygon."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from beltwatch.common.errors import UserError
-from beltwatch.common.files import load_json, validate
+from beltwatch.common.files import load_json, validate, write_json
 from beltwatch.vision.corners import visible_hull
-from beltwatch.vision.geometry import UNIT_SQUARE, Size, polygon_area
-from beltwatch.vision.labelme import LabelMe, Shape, write_labelme
+from beltwatch.vision.geometry import (
+    UNIT_SQUARE,
+    Direction,
+    Size,
+    is_same_shape,
+    polygon_area,
+    polygon_mask,
+)
+from beltwatch.vision.labelme import LabelMe, Shape, labelme_content
 
 _BELT_SLACK = 0.02  # of the belt's size
 _REDRAW = "Draw one polygon around the belt in LabelMe and label it 'belt'."
+_IN_ORDER = "Draw it again around the whole belt, corner by corner."
+_LEAST_SHARE, _LEAST_AREA = 0.015, 32 * 32  # of the frame; or pixels, where its size is not given
 
 
 @dataclass(frozen=True)
 class Belt:
     points: tuple[tuple[float, float], ...]
     size: Size | None = None  # of the frame that it was drawn on
+    # Of its travel, where that was measured. A site names folders by the repr.
+    direction: Direction | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, points: np.ndarray, size: Size | None) -> "Belt":
@@ -28,7 +39,7 @@ class Belt:
     def polygon(self, size: Size) -> np.ndarray:
         """The polygon in the pixels of a frame, which may be a scaled stream of the same view."""
         scale = np.divide(size, self.size or size)
-        if abs(scale[0] / scale[1] - 1) > 0.02:
+        if not is_same_shape(size, self.size or size):
             raise UserError(
                 f"the frame is {size[0]}x{size[1]}, but the belt polygon was drawn on another "
                 f"shape of frame, {self.size}. Draw it on a frame from this stream."
@@ -44,6 +55,23 @@ class Belt:
 def polygon_in(belt: Belt | None, size: Size) -> np.ndarray:
     """Without a polygon, the whole frame is the belt."""
     return belt.polygon(size) if belt else UNIT_SQUARE * size
+
+
+def check_outline(points: np.ndarray, size: Size | None) -> None:
+    """Refuses a polygon under which objects would be lost."""
+    if _crosses_itself(points):
+        raise UserError(f"the belt polygon crosses itself. {_IN_ORDER}")
+    area = polygon_area(visible_hull(points, size) if size else points)
+    if area < (_LEAST_SHARE * size[0] * size[1] if size else _LEAST_AREA):
+        raise UserError(f"the belt polygon is tiny: it covers {area:.0f} pixels. {_IN_ORDER}")
+
+
+def _crosses_itself(points: np.ndarray) -> bool:
+    """A loop that a slip of the hand has made, which cuts off next to nothing, does not count."""
+    grid = (points - points.min(axis=0)) / (np.ptp(points, axis=0) + 1e-9) * 200
+    # Where the outline crosses, a part of it runs round the other way and takes from the area.
+    filled = cv2.erode(polygon_mask(grid + 2, (204, 204)).astype(np.uint8), np.ones((2, 2)))
+    return bool(polygon_area(grid) < 0.95 * filled.sum() - 200)
 
 
 def on_belt(xyxy: np.ndarray, polygon: np.ndarray) -> np.ndarray:
@@ -67,8 +95,18 @@ def belt_in(drawing: LabelMe, path: str) -> Belt:
     outline = shapes[0].outline
     if polygon_area(cv2.convexHull(outline.astype(np.float32))) < 64:
         raise UserError(f"{path}: shape '{shapes[0].label}' encloses no area in pixels. {_REDRAW}")
-    return Belt.of(outline, drawing.size)
+    belt = Belt.of(outline, drawing.size)
+    try:
+        check_outline(belt.polygon(belt.size) if belt.size else outline, belt.size)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    return replace(belt, direction=drawing.travel)
 
 
-def write_belt(path: Path, polygon: np.ndarray, image_name: str, size: Size) -> None:
-    write_labelme(path, [Shape(label="belt", points=polygon.round(1).tolist())], image_name, size)
+def write_belt(
+    path: Path, polygon: np.ndarray, image_name: str, size: Size, travel: Direction | None = None
+) -> None:
+    content = labelme_content(
+        [Shape(label="belt", points=polygon.round(1).tolist())], image_name, size
+    )
+    write_json(path, content | ({"travel": travel} if travel else {}))

@@ -20,14 +20,14 @@ class Detections:
     scores: np.ndarray  # [N]
     labels: list[str]
     blind: str | None = None  # why the camera saw nothing; then no boxes does not mean clear
-    measures: dict[str, np.ndarray] = field(default_factory=dict)  # each [N, 2]
+    measures: dict[str, np.ndarray] = field(default_factory=dict)  # each [N, 2] or [N]
     dropped: "Detections | None" = None  # what the belt filter took out
 
     def to_dicts(self) -> list[dict[str, Any]]:
         columns = {"xyxy": self.xyxy} | self.measures
         return [
             {"label": label, "score": round(float(self.scores[index]), 4)}
-            | {key: [round(n, 1) for n in rows[index].tolist()] for key, rows in columns.items()}
+            | {key: rows[index].astype(float).round(1).tolist() for key, rows in columns.items()}
             for index, label in enumerate(self.labels)
         ]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from beltwatch.common.errors import UserError
 from beltwatch.vision.corners import belt_corners
-from beltwatch.vision.geometry import UNIT_SQUARE, Size, homography
+from beltwatch.vision.geometry import UNIT_SQUARE, Direction, Size, homography
 
 _MOST_TAPER = 0.05
 
@@ -24,9 +24,11 @@ class Ruler:
             raise UserError("the belt's length is given without its width. Give both.")
         return cls(width_mm, length_mm) if width_mm else None
 
-    def matrix(self, polygon: np.ndarray, size: Size) -> np.ndarray:
+    def matrix(
+        self, polygon: np.ndarray, size: Size, travel: Direction | None = None
+    ) -> np.ndarray:
         """From the frame's pixels to millimetres along the belt and across it."""
-        corners = belt_corners(polygon, size)
+        corners = belt_corners(polygon, size, travel)
         if self.length_mm:
             return homography(corners, UNIT_SQUARE * (self.length_mm, self.width_mm))
         along = corners[1] - corners[0] + corners[2] - corners[3]

@@ -1,89 +1,123 @@
-"""Whether a camera that sends frames can see its belt."""
+"""Answers one question over a window of the stream's own time: would an object be seen now?"""
 
 from collections import deque
-from typing import Literal
-
-import cv2
-import numpy as np
+from collections.abc import Set
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal, get_args
 
 from beltwatch.inference import blindness
-from beltwatch.monitoring.surroundings import Surroundings
 
-State = Literal["ok", "offline", "frozen", "dark", "covered", "blurred", "moved"]
-STATES: tuple[State, ...] = ("offline", "ok", "frozen", "dark", "covered", "blurred", "moved")
-REMEDIES = blindness.REMEDIES | {
-    "ok": "",
-    "offline": "no frames arrive. Check the camera's power, network, address and password.",
-    "frozen": "the picture has stopped changing. Restart the camera.",
-    "blurred": "the load is not sharp, or cannot be followed from one frame to the next. Clean and "
-    "focus the lens, shorten the exposure, or raise the frame rate.",
-    "moved": "the camera no longer looks where it did. Turn it back, or draw the belt again.",
-}
-_SETTLING_SECONDS = {"dark": 0.5, "covered": 0.5, "frozen": 0}  # others take a second
-_LEAST_NOISE, _KEY_FRAME_CHANGE = 0.25, 3  # mean grey levels from one frame to the next
-_LEAST_SHARPNESS, _SHARPNESS_LOST = 0.3, 0.55  # the second is a share of the camera's own
+State = Literal[
+    "offline", "ok", "frozen", "dark", "covered", "blurred", "moved",
+    "unchecked", "misplaced", "doubtful",
+]  # fmt: skip
+STATES: tuple[State, ...] = get_args(State)  # as Modbus numbers them
+
+
+@dataclass(frozen=True)
+class Condition:
+    state: State
+    reason: str = ""  # the cause and its remedy
+
+
+OK = Condition("ok")
+OFFLINE = Condition(
+    "offline", "no frames arrive. Check the camera's power, network, address and password."
+)
+
+
+class Fault(Enum):
+    """What one frame can show to be wrong. Of several, the first here is the one reported."""
+
+    DARK = Condition("dark", blindness.REMEDIES["dark"])
+    BLANK = Condition("covered", blindness.REMEDIES["covered"])
+    FROZEN = Condition("frozen", "the picture has stopped changing. Restart the camera.")
+    MOVED = Condition(
+        "moved", "the camera no longer looks where it did. Turn it back, or draw the belt again."
+    )
+    HIDDEN = Condition(
+        "covered", "something hides the belt, or one side of it. Clean the lens, and run the belt."
+    )
+    BLURRED = Condition(
+        "blurred", "the belt is out of focus. Clean and focus the lens, or shorten the exposure."
+    )
+    BESIDE = Condition(
+        "misplaced",
+        "nothing travels inside the belt polygon, while something does outside it. "
+        "Draw the belt again.",
+    )
+    DAMAGED = Condition("unchecked", "frames arrive damaged. Check the network or the recording.")
+    LOST = Condition(
+        "unchecked",
+        "each frame shows another load, so objects can pass between two. "
+        "Raise the frame rate, or show more belt.",
+    )
+    BEHIND = Condition(
+        "unchecked",
+        "frames are checked seconds after they were taken. Check the network, or give this "
+        "machine fewer or smaller streams.",
+    )
+    GAP = Condition(
+        "unchecked",
+        "belt passed with too few frames checked. Raise the frame rate or max_fps, check the "
+        "network, or give this machine fewer or smaller streams.",
+    )
+    DOUBTS = Condition(
+        "doubtful",
+        "the model sees many objects too briefly for an alarm. Check the light and the frame "
+        "rate, and mark this camera's alarms for the next model.",
+    )
+
+
+WINDOW_SECONDS = 1.5
+_FIRST_VERDICT_SECONDS = 1.0
+# The share of the window's frames from which a fault counts. A passer-by is gone before that.
+_USUAL_SHARE, _BLIND_SHARE = 0.65, 0.33
+_CLEARED_SHARE = 0.15
+_SHARES = {Fault.DARK: _BLIND_SHARE, Fault.BLANK: _BLIND_SHARE, Fault.DAMAGED: _BLIND_SHARE}
+# These have been judged over a time of their own already.
+_AT_ONCE = {Fault.FROZEN, Fault.BESIDE, Fault.LOST, Fault.BEHIND, Fault.GAP, Fault.DOUBTS}
 
 
 class Health:
-    def __init__(
-        self, polygon: np.ndarray, surroundings: Surroundings, frozen_seconds: float
-    ) -> None:
-        self.polygon, self.surroundings, self.frozen_seconds = polygon, surroundings, frozen_seconds
-        self.state: State | None = None  # None until one is proved
-        self._since: dict[bool | State, float] = {}
-        self._sample: np.ndarray | None = None
-        self._changes: deque[tuple[float, float]] = deque()  # when, and how much
+    def __init__(self) -> None:
+        self.fault: Fault | None = None
+        self._frames = deque[tuple[float, set[Fault]]]()
+        self._began: float | None = None
+        self._is_proved = False
 
-    def update(self, picture: np.ndarray, grey: np.ndarray, seconds: float) -> State | None:
-        """`grey` is the picture at a reduced size."""
-        seen = self._look(picture, grey, seconds)
-        if seen is None:
-            return self.state
-        # Faults that take turns are still a fault, so trouble as such has a clock too.
-        clocks: tuple[bool, State] = (seen == "ok", seen)
-        self._since = {key: self._since.get(key, seconds) for key in clocks}
-        since = self._since[clocks[0] if self.state in ("ok", None) else seen]
-        if seconds - since >= _SETTLING_SECONDS.get(seen, 1) - 1e-6:
-            self.state = seen
-        return self.state
+    def update(self, seconds: float, faults: set[Fault], may_be_frozen: bool) -> Condition | None:
+        """None until the first frames have proved something."""
+        self._began = seconds if self._began is None else self._began
+        self._frames.append((seconds, faults))
+        while self._frames[0][0] <= seconds - WINDOW_SECONDS:
+            self._frames.popleft()
+        if seconds - self._began < _FIRST_VERDICT_SECONDS - 1e-6:
+            return None
+        self.fault = self._judge(faults)
+        self._is_proved |= bool(self.fault) or not (may_be_frozen or faults)
+        if not self._is_proved:
+            return None
+        return self.fault.value if self.fault else OK
 
-    def interrupt(self) -> None:
-        """After a gap in the frames, a state has to be proved again."""
-        self.state, self._since = None, {}
-        self._changes.clear()
+    def _judge(self, latest: set[Fault]) -> Fault | None:
+        def share_with(faults: Set[Fault | None]) -> float:
+            return sum(not faults.isdisjoint(own) for _, own in self._frames) / len(self._frames)
 
-    def _look(self, picture: np.ndarray, grey: np.ndarray, seconds: float) -> State | None:
-        is_still = self._is_still(picture, seconds)
-        if blind := blindness.blindness(picture, self.polygon):
-            return "dark" if blind == "dark" else "covered"
-        if is_still:  # say nothing until it has been so for long enough
-            return "frozen" if seconds - self._changes[0][0] >= self.frozen_seconds else None
-        own = sharpness(grey)
-        if own < max(_LEAST_SHARPNESS, _SHARPNESS_LOST * self.surroundings.sharpness):
-            return "blurred"
-        return "ok" if self.surroundings.are_in_place(grey, own) else "moved"
-
-    def _is_still(self, picture: np.ndarray, seconds: float) -> bool:
-        """A stopped belt still shows sensor noise. A frozen picture changes only at key frames."""
-        sample, before = picture[::8, ::8, 1].copy(), self._sample
-        self._sample = sample
-        self._changes.append((seconds, 0 if before is None else cv2.absdiff(sample, before).mean()))
-        while len(self._changes) > 1 and self._changes[1][0] <= seconds - self.frozen_seconds:
-            self._changes.popleft()
-        amounts = np.array([amount for _, amount in self._changes])[1:]
-        return not len(amounts) or (
-            amounts.max() < _KEY_FRAME_CHANGE and np.median(amounts) < _LEAST_NOISE
-        )
-
-
-def sharpness(grey: np.ndarray) -> float:
-    """Fine over coarse detail, in the median tile: a caption stays sharp when all else blurs."""
-
-    def detail(picture: np.ndarray) -> np.ndarray:
-        band = cv2.GaussianBlur(picture, (0, 0), 0.8) - cv2.GaussianBlur(picture, (0, 0), 1.6)
-        return cv2.resize(np.abs(band), (8, 6), interpolation=cv2.INTER_AREA).ravel()
-
-    picture = grey.astype(np.float32)
-    fine, coarse = detail(picture), detail(cv2.pyrDown(cv2.pyrDown(picture)))
-    telling = coarse >= np.median(coarse)
-    return float(np.median(fine[telling] / (coarse[telling] + 1e-3)))
+        present = [fault for fault in Fault if fault in latest]
+        proved = [
+            fault
+            for fault in present
+            if fault in _AT_ONCE or share_with({fault}) >= _SHARES.get(fault, _USUAL_SHARE)
+        ]
+        lingers = self.fault and self.fault not in _AT_ONCE
+        if lingers and share_with({self.fault}) > _CLEARED_SHARE:
+            is_waning = self.fault not in latest and share_with({self.fault}) < _USUAL_SHARE
+            return proved[0] if proved and is_waning else self.fault
+        if proved:
+            return proved[0]
+        # Faults that take turns are still a fault.
+        if share_with(set(Fault) - _AT_ONCE) >= _USUAL_SHARE:
+            return present[0] if present else self.fault
+        return None

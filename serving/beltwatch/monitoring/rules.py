@@ -1,5 +1,6 @@
 """What to do about an object, by its class and size."""
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat
@@ -12,7 +13,7 @@ OTHER_CLASSES = "default"
 
 
 class FromSize(BaseModel):
-    """Each is the longest side, in millimetres, from which it holds. Smaller ones are logged."""
+    """Each is an object's length, in millimetres, from which it holds. Smaller ones are logged."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -23,7 +24,9 @@ class FromSize(BaseModel):
 Rules = dict[str, Action | FromSize]
 
 
-def action_for(rules: Rules, label: str, size_mm: float) -> Action:
+def action_for(rules: Rules, label: str, length_mm: float | None) -> Action:
+    """An object that could not be measured counts as large."""
+    size_mm = math.inf if length_mm is None else length_mm
     by_name = {class_key(name): rule for name, rule in rules.items()}
     rule = by_name.get(class_key(label), by_name.get(OTHER_CLASSES, "stop"))
     if not isinstance(rule, FromSize):

@@ -1,121 +1,231 @@
-"""Follows objects by the belt's travel. Boxes are on the belt in view, which spans 0..1."""
+"""Joins sightings into objects. Boxes are on the belt in view, which spans 0..1.
 
-from collections import defaultdict
+The belt's travel only suggests where to look next. An object may also slide, jam or come loose,
+and may be seen on a belt whose travel cannot be measured.
+"""
+
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
-from beltwatch.vision.geometry import box_areas, box_ious, box_overlaps
+from beltwatch.monitoring.fixtures import Patch
+from beltwatch.vision.geometry import box_ious, box_overlaps, warp_boxes
 
 _EDGE = 0.025  # a side this near the view's edge is where the view ends, not the object
-_LEAST_TRAVEL = 0.05
-_SIGHTINGS, _SIGHTINGS_WHEN_FAST, _FAST = 3, 2, 0.25  # fast: an object is in under four frames
-_FORGOTTEN_AFTER = 12  # frames, unless it has been confirmed
+_SLACK = 0.03  # by which a model's boxes waver
+_LEAST_MOVE = 0.04
+_SAME_BOX = 0.6  # IoU: one thing, which the model has given two names
+_LONGEST_LEAP = 0.45  # between two looks, where nothing says how fast things go
+_FASTEST = 4.0  # lengths of the view a second
+_PATIENCE_SECONDS, _PATIENCE_LOOKS = 1.0, 3  # for which any unseen track is kept
+_STANDING_LENGTH = 0.15  # of belt that has passed under it
+_LESS_LIKELY = 0.02  # added to the cost of a match
+
+
+@dataclass(frozen=True)
+class Sighting:
+    box: np.ndarray
+    label: str
+    score: float
+    row: dict[str, Any]  # as the detector gave it
+    patch: Patch
+    looks_fixed: bool  # that place has looked like this all along
 
 
 @dataclass(eq=False)
 class Track:
+    last: Sighting
     box: np.ndarray
-    position: np.ndarray  # the odometer's, when it was last seen
+    began: float
+    seen: float  # when last
+    velocity: np.ndarray
     id: str = field(default_factory=lambda: str(uuid4()))
-    votes: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     sightings: int = 1
-    unseen_for: int = 0
-    moved: np.ndarray = field(default_factory=lambda: np.zeros(2))
-    carried: np.ndarray = field(default_factory=lambda: np.zeros(2))  # the belt's travel meanwhile
-    is_fixed: bool = False
+    counts: Counter[str] = field(default_factory=Counter)  # of sightings, by class
+    votes: dict[str, float] = field(default_factory=dict)
+    rows: dict[str, dict[str, Any]] = field(default_factory=dict)  # the latest, by class
+    best_score: float = 0
+    fixed_looks: int = 0  # sightings in which it looked like a fixture
     is_confirmed: bool = False
+    has_moved: bool = False
+    last_moved: float = 0  # when
+    misses: int = 0
+    rides_belt: bool = False  # the belt was seen to run when this was last seen
+    coasted: float = 0  # seconds for which it can have travelled since
+    drift: np.ndarray = field(default_factory=lambda: np.zeros(2))  # since it last moved
+    belt_passed: float = 0  # from when it last moved until it was last seen
+    belt_passed_unseen: float = 0
 
     @property
     def label(self) -> str:
         return max(self.votes, key=lambda label: self.votes[label])
 
     @property
+    def is_standing(self) -> bool:
+        """It stays where it is while the belt runs."""
+        return self.belt_passed > _STANDING_LENGTH + (self.box[2:] - self.box[:2]).min() / 2
+
+    @property
     def is_entering(self) -> bool:
         """Part of it has yet to come into view, and none of it has left."""
-        axis = int(np.abs(self.carried).argmax())
+        axis = int(np.abs(self.velocity).argmax())
         low, high = _is_cut(self.box)[[axis, axis + 2]]
-        return bool(low and not high if self.carried[axis] > 0 else high and not low)
+        return bool(low and not high if self.velocity[axis] > 0 else high and not low)
 
-    def expected(self, position: np.ndarray) -> np.ndarray:
-        return self.box + np.tile(position - self.position, 2)
+    @property
+    def expected(self) -> np.ndarray:
+        return self.box + np.tile(self.velocity * self.coasted, 2)
 
-    def mismatch(self, box: np.ndarray, position: np.ndarray) -> float:
-        """How far `box` is from being this object; infinite if it cannot be."""
-        step, size = _step(self.box, box), (box[2:] - box[:2]).min()
-        shifts = [] if self.is_fixed else [position - self.position]
-        errors = [np.inf]
-        for shift in shifts if self.is_confirmed else [*shifts, np.zeros(2)]:
-            slack = 0.03 + 0.3 * np.linalg.norm(shift)
+    def cost(self, sighting: Sighting, belt_velocity: np.ndarray, seconds: float) -> float:
+        """How unlike this object the sighting is; infinite if it cannot be this one."""
+        elapsed, box = seconds - self.seen, sighting.box
+        step = _step(self.box, box)
+        size = np.minimum(box[2:] - box[:2], self.box[2:] - self.box[:2]).min()
+        own = self.velocity * self.coasted
+        stays = _LESS_LIKELY * (not sighting.looks_fixed)
+        goes = _LESS_LIKELY * sighting.looks_fixed
+        # Each is a shift, the share of it by which it may be wrong, and how unlikely it is.
+        guesses = [(own, 0.4, goes if np.linalg.norm(own) > _SLACK else 0)]
+        if self.misses <= 2 or not self.is_confirmed:  # later, another object may have come there
+            guesses.append((np.zeros(2), 0, stays))
+            guesses.append((own / 2, 0.5, goes + _LESS_LIKELY))
+            if self.has_moved or not self.is_standing:
+                doubt = 1 if self.sightings == 1 else 0.5
+                guesses.append(
+                    (belt_velocity * elapsed, doubt, goes + _LESS_LIKELY * self.is_standing)
+                )
+        if self.sightings == 1 and not belt_velocity.any() and not sighting.looks_fixed:
+            leap = np.nan_to_num(step)
+            if np.linalg.norm(leap) < min(_LONGEST_LEAP, _FASTEST * elapsed):
+                guesses.append((leap, 0, _SLACK + float(np.linalg.norm(leap))))
+
+        costs = [np.inf]
+        for shift, doubt, penalty in guesses:
+            length = float(np.linalg.norm(shift))
+            error = np.nan_to_num(step - shift)
+            across = abs(error[0] * shift[1] - error[1] * shift[0]) / (length + 1e-9)
+            slack = _SLACK + doubt * length
             reach = self.box + np.tile(shift, 2) + slack * np.array([-1, -1, 1, 1])
-            error = float(np.linalg.norm(np.nan_to_num(step - shift)))
-            if error <= slack + 0.4 * size and box_overlaps(reach[None], box[None]).any():
-                errors.append(error)
-        return min(errors)
+            is_near = np.linalg.norm(error) <= slack + 0.4 * size
+            is_in_lane = across <= _SLACK + 0.3 * length + 0.4 * size
+            if is_near and is_in_lane and box_overlaps(reach[None], box[None]).any():
+                costs.append(float(np.linalg.norm(error)) + penalty)
+        growth = _growth(self.box, box)
+        if self.is_standing and growth > np.log(2):  # something passes within it, or around it
+            return np.inf
+        return min(costs) + 0.05 * growth + 0.05 * (sighting.label not in self.counts)
 
-    def follow(self, box: np.ndarray, position: np.ndarray) -> None:
-        step, shift = _step(self.box, box), position - self.position
-        if not np.isnan(step[np.abs(shift).argmax()]):
-            self.moved, self.carried = self.moved + np.nan_to_num(step), self.carried + shift
-            self.sightings += bool(shift.any())
-        frames, self.box, self.position, self.unseen_for = self.unseen_for, box, position, 0
-        if self.is_fixed and np.linalg.norm(self.moved) > 2 * _LEAST_TRAVEL:  # it has come loose
-            self._start_again(is_fixed=False)
-        travel = np.linalg.norm(self.carried)
-        if self.is_confirmed or self.is_fixed or travel < _LEAST_TRAVEL:
-            return
-        needed = _SIGHTINGS_WHEN_FAST if np.linalg.norm(shift) > _FAST * frames else _SIGHTINGS
-        if np.linalg.norm(self.moved - self.carried) <= 0.35 * travel:
-            self.is_confirmed = self.sightings >= needed
-        elif travel > 3 * _LEAST_TRAVEL and np.linalg.norm(self.moved) < 0.2 * travel:
-            self._start_again(is_fixed=True)
-        elif self.sightings >= needed:  # it may yet settle, as after a bounce
-            self._start_again(is_fixed=False)
+    def follow(self, sighting: Sighting, belt_velocity: np.ndarray, seconds: float) -> None:
+        step = _step(self.box, sighting.box)
+        is_shown = ~np.isnan(step)
+        weight = max(0.4, 1 / self.sightings)
+        # Where its ends are out of view, it is taken to ride the belt.
+        measured = np.where(is_shown, step / max(seconds - self.seen, 1e-3), belt_velocity)
+        self.velocity = self.velocity + weight * (measured - self.velocity)
+        self.drift = self.drift + np.nan_to_num(step)
+        self.belt_passed += self.belt_passed_unseen
+        extent = sighting.box[2:] - sighting.box[:2]
+        if (np.abs(self.drift) > _LEAST_MOVE + 0.25 * np.minimum(extent, 0.4)).any():
+            self.has_moved, self.last_moved = True, seconds
+            self.drift, self.belt_passed = np.zeros(2), 0
+        elif self.has_moved and not is_shown[np.abs(self.velocity).argmax()]:
+            self.belt_passed = 0  # it is longer than the view
+        self.last, self.box, self.seen = sighting, sighting.box, seconds
+        self.sightings += 1
+        self.misses = 0
+        self.coasted = self.belt_passed_unseen = 0
 
-    def _start_again(self, is_fixed: bool) -> None:
-        self.moved, self.carried = np.zeros(2), np.zeros(2)
-        self.sightings, self.is_fixed = 1, is_fixed
+    def note(self, sighting: Sighting) -> None:
+        label = sighting.label
+        self.counts[label] += 1
+        self.votes[label] = self.votes.get(label, 0) + sighting.score
+        self.rows[label] = sighting.row
+        self.best_score = max(self.best_score, sighting.score)
 
 
 class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
+        self._seconds = 0.0
+        self._running_velocity = np.zeros(2)  # a belt starts before its travel can be measured
 
     def update(
-        self, boxes: np.ndarray, labels: list[str], scores: np.ndarray, position: np.ndarray
-    ) -> dict[int, Track]:
-        """Takes a frame's detections, best first. Returns the track of each distinct object."""
+        self,
+        sightings: list[Sighting],
+        belt_velocity: np.ndarray,
+        seconds: float,
+        is_still_there: Callable[[Patch], bool],
+    ) -> list[Track]:
+        """Takes a frame's sightings, best first. Returns the tracks that have ended."""
+        elapsed, self._seconds = seconds - self._seconds, seconds
+        is_running = bool(belt_velocity.any())
+        if is_running:
+            self._running_velocity = belt_velocity
         for track in self.tracks:
-            track.unseen_for += 1
-        self.tracks = [track for track in self.tracks if _may_return(track, position)]
-        distinct = [
-            i for i in range(len(boxes)) if not _repeats(boxes[i], labels[i], boxes[:i], labels[:i])
-        ]
+            track.misses += 1
+            track.belt_passed_unseen += float(np.linalg.norm(belt_velocity)) * elapsed
+            if is_running or not track.rides_belt:
+                track.coasted += elapsed
+            if track.misses > 2 and track.is_confirmed and is_still_there(track.last.patch):
+                track.coasted = 0
+        ended = [track for track in self.tracks if _has_ended(track, seconds, is_still_there)]
+        self.tracks = [track for track in self.tracks if track not in ended]
+
+        groups = _by_box(sightings)
         costs = [
-            (track.mismatch(boxes[i], position) + 0.05 * (labels[i] != track.label), i, track)
-            for i in distinct
+            (track.cost(group[0], self._running_velocity, seconds), index, track)
+            for index, group in enumerate(groups)
             for track in self.tracks
         ]
-        seen: dict[int, Track] = {}
+        owners: dict[int, Track] = {}
         for cost, index, track in sorted(costs, key=lambda entry: entry[0]):
-            if cost < np.inf and index not in seen and track.unseen_for:
-                track.follow(boxes[index], position)
-                seen[index] = track
-        confirmed = [track for track in self.tracks if track.is_confirmed]
-        places = np.array([track.expected(position) for track in confirmed]).reshape(-1, 4)
-        for index in distinct:
-            is_part = _repeats(boxes[index], labels[index], places, [t.label for t in confirmed])
-            if index not in seen and not is_part:
-                seen[index] = Track(boxes[index], position)
-                self.tracks.append(seen[index])
-        for index, track in seen.items():
-            track.votes[labels[index]] += float(scores[index]) * float(box_areas(boxes[index]))
-        return seen
+            if cost < np.inf and index not in owners and track.misses:
+                track.follow(groups[index][0], belt_velocity, seconds)
+                owners[index] = track
+        for index, group in enumerate(groups):
+            if index not in owners:
+                first = group[0]
+                owners[index] = Track(first, first.box, seconds, seconds, belt_velocity)
+                owners[index].last_moved = seconds
+                self.tracks.append(owners[index])
+            owners[index].rides_belt = is_running
+            owners[index].fixed_looks += group[0].looks_fixed
+            for sighting in group:
+                owners[index].note(sighting)
+        return ended
+
+    def move_to(self, matrix: np.ndarray) -> None:
+        """Carries the tracks into another rectification of the same belt."""
+        if not np.allclose(matrix / matrix[2, 2], np.eye(3), atol=0.05):
+            self._running_velocity = np.zeros(2)
+        for track in self.tracks:
+            ahead = warp_boxes((track.box + np.tile(track.velocity / 100, 2))[None], matrix)[0]
+            track.box = warp_boxes(track.box[None], matrix)[0]
+            track.velocity = 100 * (ahead - track.box).reshape(2, 2).mean(axis=0)
+            track.drift = np.zeros(2)
+
+
+def _by_box(sightings: list[Sighting]) -> list[list[Sighting]]:
+    groups: list[list[Sighting]] = []
+    boxes = np.array([sighting.box for sighting in sightings]).reshape(-1, 4)
+    alike = box_ious(boxes, boxes) > _SAME_BOX
+    firsts: list[int] = []
+    for index, sighting in enumerate(sightings):
+        matches = np.flatnonzero(alike[index, firsts])
+        if len(matches):
+            groups[matches[0]].append(sighting)
+        else:
+            groups.append([sighting])
+            firsts.append(index)
+    return groups
 
 
 def _is_cut(box: np.ndarray) -> np.ndarray:
-    return np.r_[box[:2] < _EDGE, box[2:] > 1 - _EDGE]
+    return np.concatenate([box[:2] < _EDGE, box[2:] > 1 - _EDGE])
 
 
 def _step(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -125,17 +235,23 @@ def _step(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     return total / np.where(count, count, np.nan)
 
 
-def _repeats(box: np.ndarray, label: str, others: np.ndarray, other_labels: list[str]) -> bool:
-    """Whether it is one of the others under another name, or a piece of one."""
-    smaller = np.minimum(box_areas(box), box_areas(others))
-    is_piece = box_overlaps(box[None], others)[0] > 0.7 * smaller
-    is_alike = np.array([label == other for other in other_labels], bool)
-    return bool(((is_piece & is_alike) | (box_ious(box[None], others)[0] > 0.6)).any())
+def _growth(before: np.ndarray, after: np.ndarray) -> float:
+    """The log of how much a box has grown or shrunk, on the axes where both are whole."""
+    is_whole = ~(_is_cut(before) | _is_cut(after)).reshape(2, 2).any(axis=0)
+    ratios = (after[2:] - after[:2] + _SLACK) / (before[2:] - before[:2] + _SLACK)
+    return float(np.abs(np.log(ratios) * is_whole).sum())
 
 
-def _may_return(track: Track, position: np.ndarray) -> bool:
+def _has_ended(track: Track, seconds: float, is_still_there: Callable[[Patch], bool]) -> bool:
     """A confirmed object is kept by distance, not time: a belt may stand for hours."""
+    expected = track.expected
+    if track.misses > 1 and ((expected[:2] > 1.2).any() or (expected[2:] < -0.2).any()):
+        return True
+    if seconds - track.seen <= _PATIENCE_SECONDS or track.misses <= _PATIENCE_LOOKS:
+        return False
     if not track.is_confirmed:
-        return track.unseen_for <= _FORGOTTEN_AFTER
-    expected = track.expected(position)
-    return bool((expected[:2] < 1.2).all() and (expected[2:] > -0.2).all())
+        return True
+    is_under_way = track.seen - track.last_moved < _PATIENCE_SECONDS and track.has_moved
+    return not (is_under_way and track.belt_passed_unseen < 2) and not is_still_there(
+        track.last.patch
+    )

@@ -10,26 +10,37 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from pathlib import Path
 from queue import SimpleQueue
 
 from beltwatch.common.errors import UserError
-from beltwatch.inference.belt import Belt
+from beltwatch.inference.belt import Belt, check_outline
+from beltwatch.inference.images import decode_image
 from beltwatch.monitoring.alarms import Alarm, Alarmer
-from beltwatch.monitoring.health import State
-from beltwatch.monitoring.observer import Observation, Observer
-from beltwatch.site.events import AlarmEvent, Box, timestamp
+from beltwatch.monitoring.coverage import Gap
+from beltwatch.monitoring.health import OK
+from beltwatch.monitoring.monitor import Monitor, check_motion
+from beltwatch.monitoring.observer import Observation
+from beltwatch.site.events import AlarmEvent, Box, UncheckedEvent, timestamp
 from beltwatch.site.feed import End, Feed
-from beltwatch.site.findings import Finding, FoundAlarm, FoundState, LastFrame, Snapshot, Timing
+from beltwatch.site.findings import (
+    Finding,
+    FoundAlarm,
+    FoundState,
+    FrameCounts,
+    LastFrame,
+    Snapshot,
+    Timing,
+)
 from beltwatch.site.models import Model
 from beltwatch.site.setups import Setup
 from beltwatch.site.storage.recordings import Recordings
-from beltwatch.site.storage.views import forget_other_views, view_folder
-from beltwatch.vision.geometry import Size, size_of
+from beltwatch.site.storage.views import ViewFolder
+from beltwatch.vision.geometry import Size
 from beltwatch.vision.video import Frame
 
 _log = logging.getLogger(__name__)
 _TIMINGS_KEPT = 100
+_MOTION_FRAMES = 25
 _LONGEST_STEP_SECONDS = 1  # a longer gap between two frames is no time in which the belt was seen
 
 
@@ -49,8 +60,8 @@ class Camera(threading.Thread):
         self._inbox = SimpleQueue[Frame | End | _Request]()
         self._feed = Feed(setup.name, setup.settings, self._inbox.put)
         self._alarmer = self.alarmer_for(self.snapshot.model)
-        self._observer: Observer | None = None
-        self._view: Path | None = None
+        self._monitor: Monitor | None = None
+        self._view: ViewFolder | None = None
         self._recordings: Recordings | None = None
         self._follower: Callable[[Observation], None] | None = None
         self._last_seconds: float | None = None
@@ -59,6 +70,16 @@ class Camera(threading.Thread):
 
     def use_model(self, model: Model) -> None:
         self._request(lambda: self._use(model, self.snapshot.belt))
+
+    def check_belt(self, belt: Belt) -> None:
+        """Refuses a polygon that is crossed or tiny, or beside the belt of the last seconds."""
+        assert belt.size
+        check_outline(belt.polygon(belt.size), belt.size)
+        frames = (
+            Frame(decode_image(recent.jpeg, "a recent frame"), recent.arrived)
+            for recent in self.snapshot.recent[-_MOTION_FRAMES:]
+        )
+        check_motion(belt, frames)
 
     def use_belt(self, belt: Belt, model: Model) -> None:
         self._request(lambda: self._use(model, belt))
@@ -73,6 +94,10 @@ class Camera(threading.Thread):
     @property
     def fault(self) -> str:
         return self._feed.fault
+
+    @property
+    def counts(self) -> FrameCounts:
+        return self._feed.counts(worked_on=self.snapshot.frames)
 
     def alarmer_for(self, model: Model) -> Alarmer:
         rules = self.setup.settings.rules
@@ -117,86 +142,92 @@ class Camera(threading.Thread):
     def _work_on(self, frame: Frame) -> None:
         try:
             self._check(frame)
-        except UserError as error:  # the polygon does not fit the frame
-            self._give_up_on(frame, "moved", str(error))
         except Exception as error:  # whatever it is, the camera must say so and try the next frame
             _log.exception("Camera %s could not check a frame.", self.name)
-            self._give_up_on(frame, "offline", repr(error))
+            self._monitor = None
+            unchecked = LastFrame(frame.picture, frame.source_seconds)
+            self.snapshot = replace(self.snapshot, heard=time.monotonic(), last_frame=unchecked)
+            self._send_failure(str(error) if isinstance(error, UserError) else repr(error))
         self._last_seconds = frame.seconds
 
     def _check(self, frame: Frame) -> None:
         started = time.monotonic()
-        observation = self._observer_for(size_of(frame.picture)).glance(frame)
-        alarms = self._alarmer.see(observation)
-        for alarm in alarms:
-            self._send_alarm(alarm)
+        outcome = self._monitor_for(frame.size).process(frame)
+        self._send(outcome.alarms, outcome.gap)
         ended = time.monotonic()
 
-        sees_running_belt = observation.state == "ok" and observation.is_running
+        sees_running_belt = outcome.condition == OK and outcome.observation.travel.is_running
         before = self.snapshot
         self.snapshot = replace(
             before,
             heard=ended,
-            last_frame=LastFrame(
-                frame.picture, frame.source_seconds, before.belt, self._alarmer.found
-            ),
+            last_frame=LastFrame(frame.picture, frame.source_seconds, outcome.belt, outcome.found),
             frames=before.frames + 1,
-            alarms=before.alarms + sum(not alarm.escalates for alarm in alarms),
+            alarms=before.alarms + sum(not alarm.escalates for alarm in outcome.alarms),
             running_seconds=before.running_seconds
             + (self._step(frame) if sees_running_belt else 0),
             timings=(*before.timings, Timing(ended, 1000 * (ended - started)))[-_TIMINGS_KEPT:],
         )
-        if observation.state:
-            self._findings.put(FoundState(self.name, observation.state, frame.source_seconds))
-        if recordings := self._recordings:
-            recordings.add(frame, sees_running_belt)
-            self.snapshot = replace(self.snapshot, recent=recordings.recent, kept=recordings.kept)
+        if condition := outcome.condition:
+            self._findings.put(
+                FoundState(self.name, condition.state, frame.source_seconds, condition.reason)
+            )
+        if self._view and self._recordings:
+            self._view.save_when_due()
+            self._recordings.add(frame, sees_running_belt)
+            recent, kept = self._recordings.recent, self._recordings.kept
+            self.snapshot = replace(self.snapshot, recent=recent, kept=kept)
         if self._follower:
-            self._follower(observation)
+            self._follower(outcome.observation)
 
     def _step(self, frame: Frame) -> float:
         if self._last_seconds is None:
             return 0
         return min(_LONGEST_STEP_SECONDS, frame.seconds - self._last_seconds)
 
-    def _observer_for(self, size: Size) -> Observer:
-        """What was learned of one view says nothing of another."""
-        settings = self.setup.settings
-        belt = self.snapshot.belt
-        if self._observer and (self._observer.belt, self._observer.size) == (belt, size):
-            if time.monotonic() - self.snapshot.heard > settings.timeout_seconds:
-                self._observer.health.interrupt()
-            return self._observer
-        view = view_folder(self.setup.site_folder, self.name, belt, size)
-        memory = view / "surroundings.npz" if settings.is_live else None
-        background = self.snapshot.model.detector.background
-        self._observer = Observer(belt, size, settings.frozen_seconds, memory, background)
-        self._alarmer.forget()
-        if settings.is_live and view != self._view:
-            forget_other_views(view)
-            self._view = view
-            self._recordings = Recordings(view / "frames")
-        return self._observer
-
-    def _give_up_on(self, frame: Frame, state: State, failure: str) -> None:
-        self._observer = None
-        unchecked = LastFrame(frame.picture, frame.source_seconds)
-        self.snapshot = replace(self.snapshot, heard=time.monotonic(), last_frame=unchecked)
-        self._send_failure(state, failure)
+    def _monitor_for(self, size: Size) -> Monitor:
+        """What was learned of one polygon says nothing of another."""
+        settings, belt = self.setup.settings, self.snapshot.belt
+        if self._monitor and self._monitor.belt == belt:
+            return self._monitor
+        if settings.is_live:
+            self._view = ViewFolder(self.setup.site_folder, self.name, belt, size)
+            self._recordings = Recordings(self._view.path / "frames")
+        self._alarmer.ruler = self.setup.ruler
+        self._monitor = Monitor(
+            belt,
+            self._alarmer,
+            self._view.memory if self._view else None,
+            settings.frozen_seconds,
+            self.snapshot.model.detector.background,
+        )
+        return self._monitor
 
     def _finish(self, end: End) -> None:
         try:
+            if self._monitor:
+                self._send(*self._monitor.finish())
             if end.failure:
-                self._send_failure("offline", end.failure)
-            for alarm in self._alarmer.finish():
-                self._send_alarm(alarm)
+                self._send_failure(end.failure)
         finally:
             self.ended.set()
 
-    def _send_failure(self, state: State, failure: str) -> None:
+    def _send_failure(self, failure: str) -> None:
         before = self.snapshot
         self.snapshot = replace(before, failures=before.failures + 1, failure=failure)
-        self._findings.put(FoundState(self.name, state, before.source_seconds, failure))
+        self._findings.put(FoundState(self.name, "offline", before.source_seconds, failure))
+
+    def _send(self, alarms: list[Alarm], gap: Gap | None) -> None:
+        for alarm in alarms:
+            self._send_alarm(alarm)
+        if gap:
+            event = UncheckedEvent(
+                camera=self.name,
+                start=timestamp(gap.start),
+                end=timestamp(gap.end),
+                seconds=round(gap.seconds, 2),
+            )
+            self._findings.put(event)
 
     def _send_alarm(self, alarm: Alarm) -> None:
         model = self.snapshot.model
@@ -206,7 +237,7 @@ class Camera(threading.Thread):
             action="log" if model.disarmed else alarm.action,
             track=alarm.track,
             source_seconds=round(alarm.frame.source_seconds, 3),
-            frame_size=size_of(alarm.frame.picture),
+            frame_size=alarm.frame.size,
             escalates=alarm.escalates,
             armed=not model.disarmed,
             model=model.id,

@@ -51,6 +51,7 @@ class Box(_Record):
     size: Measure = None
     centre_mm: Measure = None
     size_mm: Measure = None
+    length_mm: float | None = Field(default=None, exclude_if=lambda length: length is None)
     track: str | None = None
 
 
@@ -92,6 +93,16 @@ class HealthEvent(Health, Event):
     type: Literal["health"] = "health"
     camera: str
     source_seconds: float | None
+
+
+class UncheckedEvent(Event):
+    """For `seconds` in all, between `start` and `end`, belt may have passed unseen."""
+
+    type: Literal["unchecked"] = "unchecked"
+    camera: str
+    start: str
+    end: str
+    seconds: float
 
 
 class AcknowledgedEvent(Event):
@@ -150,7 +161,9 @@ class StatusEvent(Event):
     cameras: dict[str, CameraStatus]
 
 
-_STORED = Stop | HealthEvent | AcknowledgedEvent | RolloutEvent | BeltEvent | MissEvent
+_STORED = (
+    Stop | HealthEvent | UncheckedEvent | AcknowledgedEvent | RolloutEvent | BeltEvent | MissEvent
+)
 _READER = TypeAdapter[Event](Annotated[_STORED, Field(discriminator="type")])
 
 

@@ -2,10 +2,11 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from beltwatch.common.errors import UserError
+from beltwatch.site.findings import FrameCounts
 from beltwatch.site.settings import CameraSettings
 from beltwatch.vision.live import LiveSource
 from beltwatch.vision.video import Frame, VideoFile
@@ -31,11 +32,18 @@ class Feed(threading.Thread):
         self._deliver = deliver
         self._asked = threading.Semaphore(0)
         self._is_closed = False
+        self._taken = 0
 
     @property
     def fault(self) -> str:
         """Why the source cannot be reached, if it cannot."""
         return self._source.fault if isinstance(self._source, LiveSource) else ""
+
+    def counts(self, worked_on: int) -> FrameCounts:
+        source = self._source
+        if isinstance(source, LiveSource):
+            return FrameCounts(source.taken, worked_on, source.skipped, source.damaged)
+        return FrameCounts(self._taken, worked_on, 0, source.damaged)
 
     def ask_for_next(self) -> None:
         self._asked.release()
@@ -50,6 +58,7 @@ class Feed(threading.Thread):
             for frame in self._source:
                 if self._is_closed:
                     break
+                self._taken = frame.number + 1
                 self._deliver(frame)
                 self._asked.acquire()
         except UserError as error:
@@ -63,7 +72,7 @@ class Feed(threading.Thread):
             self._deliver(End())
 
 
-def _source_of(settings: CameraSettings) -> Iterable[Frame]:
+def _source_of(settings: CameraSettings) -> VideoFile | LiveSource:
     if settings.file:
         file = VideoFile(settings.file)  # refuses one that cannot be read
         if not settings.is_live:

@@ -8,7 +8,7 @@ import numpy as np
 from beltwatch.inference.belt import Belt
 from beltwatch.inference.detections import Detections
 from beltwatch.monitoring.health import State
-from beltwatch.site.events import AlarmEvent
+from beltwatch.site.events import AlarmEvent, UncheckedEvent
 from beltwatch.site.models import Model
 from beltwatch.site.storage.recordings import Recent
 
@@ -26,10 +26,20 @@ class FoundState:
     camera: str
     state: State
     source_seconds: float | None
-    reason: str = ""  # in place of the state's usual remedy
+    reason: str = ""
 
 
-Finding = FoundAlarm | FoundState
+Finding = FoundAlarm | FoundState | UncheckedEvent
+
+
+@dataclass(frozen=True)
+class FrameCounts:
+    """Since `watch` began."""
+
+    taken: int
+    worked_on: int
+    skipped: int  # past max_fps, or for lack of time
+    damaged: int
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import logging
 
-from beltwatch.monitoring.health import REMEDIES
+from beltwatch.monitoring.health import OFFLINE
 from beltwatch.site.events import Health, HealthEvent
 from beltwatch.site.findings import FoundState
 from beltwatch.site.models import Model
@@ -33,9 +33,10 @@ class States:
         found = self._announced.get(camera)
         if found is None:
             return Health(state="offline", healthy=False, armed=armed, reason="starting.")
+        usual = OFFLINE.reason if found.state == "offline" else model.disarmed
         return Health(
             state=found.state,
             healthy=found.state == "ok" and armed,
             armed=armed,
-            reason=found.reason or REMEDIES[found.state] or model.disarmed or "",
+            reason=found.reason or usual or "",
         )

@@ -6,7 +6,7 @@ import time
 from queue import Empty, SimpleQueue
 
 from beltwatch.site.camera import Camera
-from beltwatch.site.events import CameraStatus, StatusEvent
+from beltwatch.site.events import CameraStatus, StatusEvent, UncheckedEvent
 from beltwatch.site.findings import Finding, FoundAlarm, FoundState
 from beltwatch.site.outputs.dispatch import Dispatch
 from beltwatch.site.recorder import Recorder
@@ -118,6 +118,8 @@ class Station:
         match finding:
             case FoundAlarm():
                 self.recorder.record_alarm(finding.event, finding.frame)
+            case UncheckedEvent():
+                self.recorder.record(finding)
             case FoundState():
                 model = self.cameras[finding.camera].snapshot.model
                 if event := self._states.update(finding, model):

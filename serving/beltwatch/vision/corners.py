@@ -5,22 +5,25 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from beltwatch.vision.geometry import UNIT_SQUARE, Size, polygon_area
+from beltwatch.vision.geometry import UNIT_SQUARE, Direction, Size, polygon_area
 
 _MAX_TAPER = 5.0  # past this ratio of near to far width, the far end would fill the view
+_SAME_WAY = np.cos(np.radians(25))
 
 
-def belt_corners(polygon: np.ndarray, size: Size) -> np.ndarray:
+def belt_corners(polygon: np.ndarray, size: Size, travel: Direction | None = None) -> np.ndarray:
     """A convex quadrilateral [4, 2] around the polygon whose first edge runs along the belt.
 
     It does not depend on the polygon's first point, its direction or points added on its edges.
+    Without the belt's measured `travel`, its longest facing sides are taken to run along it.
     """
     hull = _simple_hull(visible_hull(polygon, size))
     edges = np.stack([hull, np.roll(hull, -1, axis=0)], axis=1)  # [E, 2 ends, 2]
-    rails = _rails(edges, size)
+    rails = _rails(edges, size, travel)
     if rails is None:
         corners = cv2.boxPoints(cv2.minAreaRect(hull.astype(np.float32))).astype(np.float64)
-        sides = np.linalg.norm(corners[1:3] - corners[:2], axis=1)
+        vectors = corners[1:3] - corners[:2]
+        sides = abs(_unit(vectors) @ travel) if travel else np.linalg.norm(vectors, axis=1)
         corners = np.roll(corners, -int(sides[1] > sides[0]), axis=0)
     elif len(hull) == 4 and not _cut_aslant(edges, rails, size):
         corners = np.roll(hull, -rails[0], axis=0)
@@ -55,17 +58,27 @@ def _on_frame_edge(edges: np.ndarray, size: Size) -> np.ndarray:
     return ((edges <= slack).all(axis=1) | (edges >= size - slack).all(axis=1)).any(axis=1)
 
 
-def _rails(edges: np.ndarray, size: Size) -> tuple[int, int] | None:
+def _rails(edges: np.ndarray, size: Size, travel: Direction | None) -> tuple[int, int] | None:
     """The two long, facing edges. One on the frame's edge is more likely where the belt leaves."""
     vectors = edges[:, 1] - edges[:, 0]
     lengths = np.linalg.norm(vectors, axis=1) * np.where(_on_frame_edge(edges, size), 0.2, 1)
     directions = _unit(vectors)
-    pairs = [
-        (a, b)
-        for a, b in combinations(range(len(edges)), 2)
-        if 1 < b - a < len(edges) - 1 and directions[a] @ directions[b] < -0.1
-    ]
-    return max(pairs, key=lambda pair: lengths[list(pair)].prod(), default=None)
+    apart = [(a, b) for a, b in combinations(range(len(edges)), 2) if 1 < b - a < len(edges) - 1]
+    if travel is None:
+        pairs = [(a, b) for a, b in apart if directions[a] @ directions[b] < -0.1]
+        return max(pairs, key=lambda pair: lengths[list(pair)].prod(), default=None)
+
+    # Rails close in on each other with distance, so it is the line between them that must agree.
+    def agreement(pair: tuple[int, int]) -> float:
+        return abs(_unit(directions[pair[0]] - directions[pair[1]]) @ travel)
+
+    along = directions @ travel
+    pairs = [(a, b) for a, b in apart if along[a] * along[b] < -0.1]
+    if not pairs:
+        return None
+    best = max(map(agreement, pairs))
+    pairs = [pair for pair in pairs if agreement(pair) >= min(best, _SAME_WAY)]
+    return max(pairs, key=lambda pair: (lengths * abs(along))[list(pair)].prod())
 
 
 def _cut_aslant(edges: np.ndarray, rails: tuple[int, int], size: Size) -> bool:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 Size = tuple[int, int]  # width, height
+Direction = tuple[float, float]  # a unit vector in the frame
 
 UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], dtype=np.float64)
 # An object touches each side of its box but seldom a corner; warped corners inflate the box.
@@ -92,3 +93,8 @@ def polygon_mask(points: np.ndarray, size: Size) -> np.ndarray:
 
 def size_of(image: np.ndarray) -> Size:
     return image.shape[1], image.shape[0]
+
+
+def is_same_shape(first: Size, second: Size) -> bool:
+    """Whether one could be a scaled stream of the other."""
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= 0.02

@@ -47,6 +47,7 @@ class LabelMe(BaseModel):
     image_path: str | None = Field(None, alias="imagePath")
     width: PositiveInt | None = Field(None, alias="imageWidth")
     height: PositiveInt | None = Field(None, alias="imageHeight")
+    travel: tuple[FiniteFloat, FiniteFloat] | None = None  # ours; LabelMe keeps unknown keys
 
     @property
     def size(self) -> Size | None:

@@ -10,6 +10,7 @@ from beltwatch.common.section import Section
 from beltwatch.vision.corners import belt_corners, visible_hull
 from beltwatch.vision.geometry import (
     UNIT_SQUARE,
+    Direction,
     Size,
     enclose,
     halved,
@@ -40,13 +41,15 @@ class View(Section):
     def size(self) -> Size:
         return self.width, self.height
 
-    def matrix(self, polygon: np.ndarray, frame_size: Size) -> np.ndarray:
+    def matrix(
+        self, polygon: np.ndarray, frame_size: Size, travel: Direction | None = None
+    ) -> np.ndarray:
         """The map from the frame's pixels to the view's."""
         if self.mode == "frame":
             scale = min(np.divide(self.size, frame_size))
             offset = (self.size - scale * np.array(frame_size)) / 2
             return translation(*offset) @ scaling(scale, scale)
-        flat = homography(belt_corners(polygon, frame_size), UNIT_SQUARE)
+        flat = homography(belt_corners(polygon, frame_size, travel), UNIT_SQUARE)
         # Four corners may cut off a little of a rounded polygon: frame all of it.
         low, high = enclose(warp_points(visible_hull(polygon, frame_size), flat)).reshape(2, 2)
         inner = (self.margin + UNIT_SQUARE * (1 - 2 * self.margin)) * self.size

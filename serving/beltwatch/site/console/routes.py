@@ -159,6 +159,7 @@ def console_routes(station: Station, rollouts: Rollouts) -> APIRouter:
         if last is None or rollouts.is_busy:
             raise UserError("The belt can be drawn once frames arrive, and not during a rollout.")
         belt = Belt(tuple(points), size_of(last.picture))
+        camera.check_belt(belt)
         camera.setup.set_drawn_belt(belt)
         camera.use_belt(belt, camera.setup.newest_whole_model())
         station.storage.overrides.save()

@@ -1,0 +1,92 @@
+"""Notices mud, or anything else, that hides a lane of the belt along its whole length.
+
+A lane must still show what it showed a moment ago, if further along, and must not have faded to
+nothing. One that fails this is hidden, until it is seen to travel again.
+"""
+
+import cv2
+import numpy as np
+
+from beltwatch.monitoring.memory import ViewMemory
+from beltwatch.monitoring.travel import Travel
+from beltwatch.vision.filters import LANES, band, lane_means
+from beltwatch.vision.geometry import halved
+
+# Grey levels of detail. The barest real belt has 0.4, and strong sensor noise 0.15.
+_BLANK, _FAINT = 0.25, 0.8
+_FADED = 0.3  # of a lane's usual detail
+_LEAST_MATCH = 0.3  # correlation, at the best shift along the belt
+_TRAVELS = 0.05  # correlation over a second; a lane of noise stays under 0.03
+_SETTLING_SECONDS = 0.25  # for which the last sight of a lane still reads as travel
+_STEADY_SECONDS, _USUAL_SECONDS = 0.3, 30
+
+
+class Cover:
+    def __init__(self, mask: np.ndarray, memory: ViewMemory, background: np.ndarray | None) -> None:
+        """`background` is the commissioned mean frame, cut as the views will be."""
+        inner = cv2.erode(halved(mask.astype(np.uint8), 2), np.ones((3, 3)), borderValue=(0,))
+        self._mask = inner.astype(np.float32)
+        self._memory = memory
+        if memory.lane_detail is None and background is not None:
+            memory.lane_detail = self._strength(self._detail(background))
+        self._has_shown_belt = False
+        self._previous = np.zeros_like(self._mask)
+        self.forget()
+
+    def forget(self) -> None:
+        """After a time without pictures, the belt may hold anything."""
+        self._last_seen: np.ndarray | None = None
+        self._steady: np.ndarray | None = None  # a short mean, in which noise fades
+        self._suspect_seconds = np.zeros(LANES)
+        self._travel_since = np.zeros(LANES)  # the evidence for it, since a lane became suspect
+
+    def is_hidden(self, view: np.ndarray, travel: Travel, elapsed: float) -> bool:
+        detail = self._detail(view)
+        if self._last_seen is None or self._steady is None:
+            self._last_seen, self._steady = detail.copy(), detail.copy()
+        cv2.accumulateWeighted(detail, self._steady, min(1, elapsed / _STEADY_SECONDS))
+        strength = self._strength(self._steady)
+        self._has_shown_belt |= travel.is_running or bool((strength[1:-1] > 2 * _BLANK).any())
+        if not self._has_shown_belt and (strength[1:-1] < _BLANK).all():
+            return True
+
+        usual = strength if self._memory.lane_detail is None else self._memory.lane_detail
+        has_faded = (strength < _FAINT) & (strength < _FADED * usual)
+        is_telling = np.maximum(strength, self._strength(self._last_seen)) > _FAINT
+        is_replaced = is_telling & (_best_matches(self._last_seen, detail) < _LEAST_MATCH)
+        is_suspect = has_faded | is_replaced
+        travels = self._travels(is_suspect, travel, elapsed)
+        hidden = is_suspect & ~travels
+
+        seen = np.repeat(~hidden, len(detail) // LANES)
+        self._last_seen[seen] = detail[seen]
+        # A lane that travels has less detail because its load has gone.
+        weight = np.where(travels, 1, ~hidden * min(elapsed / _USUAL_SECONDS, 1))
+        self._memory.lane_detail = usual + weight * (strength - usual)
+        # Mud holds still. A load too fast to follow also fails to match, but keeps changing.
+        before, self._previous = self._previous, detail
+        is_changing = self._strength(detail - before) > np.maximum(
+            self._strength(detail), 2 * _FAINT
+        )
+        return bool((hidden & ~is_changing).any())
+
+    def _travels(self, is_suspect: np.ndarray, travel: Travel, elapsed: float) -> np.ndarray:
+        self._suspect_seconds = is_suspect * (self._suspect_seconds + elapsed)
+        counts = self._suspect_seconds > _SETTLING_SECONDS + elapsed
+        gain = min(elapsed, 1) * (travel.lane_matches - self._travel_since)
+        self._travel_since = counts * (self._travel_since + gain)
+        return self._travel_since > _TRAVELS
+
+    def _detail(self, view: np.ndarray) -> np.ndarray:
+        return band(halved(view, 2), 0.6, 1.9) * self._mask
+
+    def _strength(self, detail: np.ndarray) -> np.ndarray:
+        return lane_means(np.abs(detail)) / (lane_means(self._mask) + 1e-3)
+
+
+def _best_matches(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    length = 2 * before.shape[1]
+    spectra = np.fft.rfft(after, length) * np.fft.rfft(before, length).conj()
+    best = np.fft.irfft(spectra.reshape(LANES, -1, spectra.shape[1]).sum(axis=1)).max(axis=1)
+    energy = np.sqrt(lane_means(before**2) * lane_means(after**2)) * before.size / LANES
+    return best / (energy + 1e-6)
