@@ -19,6 +19,7 @@ from beltwatch.site.outputs.outbox import Outbox
 from beltwatch.site.settings import Mqtt, Webhook
 from support.commands import call
 from support.rig import until
+from support.sockets import read_to_end
 
 STATUS = StatusEvent(
     healthy=True, stop=False, warning=False, heartbeat=0, storage_ok=True, cameras={}
@@ -193,14 +194,20 @@ def test_an_event_too_large_for_the_broker_holds_up_no_other(rig, limit):
 
 @contextlib.contextmanager
 def refusing_mqtt_5(port, refusal, times):
-    """A port in front of the broker, which meets version 5 as an older broker does."""
+    """A port in front of the broker, which meets version 5 as an older broker does.
+
+    It sends the refusal and hangs up, or with None stays silent.
+    """
     left = iter(range(times))
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
             hello = self.request.recv(4096)
             if b"MQTT\x05" in hello and next(left, None) is not None:
-                self.request.sendall(refusal)
+                if refusal is None:
+                    read_to_end(self.request)
+                else:
+                    self.request.sendall(refusal)
                 return
             with socket.create_connection(("127.0.0.1", port)) as real:
                 real.sendall(hello)
@@ -217,7 +224,13 @@ def refusing_mqtt_5(port, refusal, times):
 
 @pytest.mark.parametrize(
     ("refusal", "times", "is_old"),
-    [(b"\x20\x02\x00\x01", 9, True), (b"", 9, True), (b"", 1, False)],
+    [
+        (b"\x20\x02\x00\x01", 9, True),
+        (b"", 9, True),
+        (None, 9, True),
+        (None, 1, False),
+        (b"", 1, False),
+    ],
 )
 def test_only_an_old_broker_is_spoken_to_in_3_1_1(rig, caplog, refusal, times, is_old):
     rig.start_broker()

@@ -1,6 +1,8 @@
 """One connection to an MQTT broker, in the newest version that the broker speaks."""
 
+import contextlib
 import ssl
+import time
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 from uuid import uuid4
@@ -17,6 +19,7 @@ BLIND_TO_REFUSALS = (
     "Check with a subscriber that events arrive."
 )
 _PATIENCE_SECONDS = 5
+_PROMPT_SECONDS = 1  # some old brokers never answer version 5, and alarms wait meanwhile
 
 
 class Message(NamedTuple):
@@ -45,7 +48,12 @@ class Session:
     """It never reconnects: paho would first repeat the very message that ended the connection."""
 
     def __init__(
-        self, settings: Mqtt, client_id: str, will: Message | None, version: MQTTProtocolVersion
+        self,
+        settings: Mqtt,
+        client_id: str,
+        will: Message | None,
+        version: MQTTProtocolVersion,
+        patience: float,
     ) -> None:
         self.reports_refusals = version == MQTTProtocolVersion.MQTTv5
         self._answers = SimpleQueue[ReasonCode | None]()  # None is the connection's end
@@ -62,7 +70,7 @@ class Session:
         if settings.username:
             password = settings.password and settings.password.get_secret_value()
             client.username_pw_set(settings.username, password or None)
-        self._open(settings)
+        self._open(settings, patience)
 
     @property
     def is_open(self) -> bool:
@@ -70,7 +78,7 @@ class Session:
 
     def publish(self, message: Message) -> None:
         self._client.publish(message.topic, message.payload, qos=1, retain=message.retain)
-        reason = self._answer()
+        reason = self._answer(_PATIENCE_SECONDS)
         if reason.is_failure:
             raise RejectedError(f"the broker refuses {message.topic}: {reason}")
 
@@ -79,7 +87,7 @@ class Session:
         self._client.disconnect()
         self._client.loop_stop()
 
-    def _open(self, settings: Mqtt) -> None:
+    def _open(self, settings: Mqtt, patience: float) -> None:
         try:
             if settings.tls or settings.ca:
                 self._client.tls_set(str(settings.ca) if settings.ca else None)
@@ -92,17 +100,17 @@ class Session:
             raise NotDeliveredError("not connected") from error
         self._client.loop_start()
         try:
-            reason = self._answer()
-        except NotDeliveredError as error:  # some old brokers meet a new version with no answer
+            reason = self._answer(patience)
+        except NotDeliveredError as error:
             raise _NotUnderstoodError(str(error)) from None
         if reason == "Unsupported protocol version":
             raise _NotUnderstoodError(str(reason))
         if reason.is_failure:
             raise NotDeliveredError(str(reason))
 
-    def _answer(self) -> ReasonCode:
+    def _answer(self, patience: float) -> ReasonCode:
         try:
-            reason = self._answers.get(timeout=_PATIENCE_SECONDS)
+            reason = self._answers.get(timeout=patience)
         except Empty:
             self._client.disconnect()  # a late answer must not confirm the next message
             raise NotDeliveredError("the broker does not answer") from None
@@ -114,12 +122,15 @@ class Session:
 
 def connect(settings: Mqtt, client_id: str, will: Message | None = None) -> Session:
     new, old = MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311
+    with contextlib.suppress(_NotUnderstoodError):
+        return Session(settings, client_id, will, new, _PROMPT_SECONDS)
+    began = time.monotonic()
     try:
-        return Session(settings, client_id, will, new)
+        Session(settings, client_id, None, old, _PATIENCE_SECONDS).close()
     except _NotUnderstoodError:
-        Session(settings, client_id, None, old).close()
-    # Only now is the broker known to be up. One that was starting must not be taken for an old one.
-    try:
-        return Session(settings, client_id, will, new)
-    except _NotUnderstoodError:
-        return Session(settings, client_id, will, old)
+        return Session(settings, client_id, will, new, _PATIENCE_SECONDS)
+    # Now the broker is known to be up, and how slow. One that was starting or busy is not old.
+    patience = _PROMPT_SECONDS + 3 * (time.monotonic() - began)
+    with contextlib.suppress(_NotUnderstoodError):
+        return Session(settings, client_id, will, new, patience)
+    return Session(settings, client_id, will, old, _PATIENCE_SECONDS)
