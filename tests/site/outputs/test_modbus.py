@@ -11,6 +11,7 @@ from beltwatch.site.events import AlarmEvent
 from beltwatch.site.outputs import modbus
 from beltwatch.site.settings import load_site
 from beltwatch.site.station import Station
+from support.pictures import picture
 from support.rig import until
 from support.sockets import idle_clients, read_to_end
 
@@ -50,7 +51,9 @@ def station(rig, painted):
 def raise_stop(station, camera):
     box = {"label": "iron_bar", "score": 0.9, "xyxy": (0, 0, 9, 9), "frame_size": (640, 480)}
     about = {"source_seconds": 0, "escalates": False, "armed": True, "model": "m", "others": []}
-    return station.recorder.record(AlarmEvent(camera=camera, action="stop", **box, **about))
+    alarm = AlarmEvent(camera=camera, action="stop", **box, **about)
+    station.recorder.record_alarm(alarm, picture(0, (640, 480)))
+    return alarm.id
 
 
 def read(plc, address):
@@ -110,7 +113,7 @@ def test_a_stop_that_came_after_the_plcs_last_look_is_kept(station, connect, cam
     assert read(connect("127.0.0.2"), STOP_COUNT) == 2
     assert read(plc, STORAGE_OK)  # which shows no stop
     pulse(plc)
-    assert station.recorder.stops.held == [unseen]
+    assert [stop.id for stop in station.recorder.stops.held] == [unseen]
     assert read(plc, STOP)
     pulse(plc)
     assert not read(plc, STOP)
