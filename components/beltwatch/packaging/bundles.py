@@ -16,6 +16,7 @@ from beltwatch.data.frames import FrameSet
 from beltwatch.detectors.contract import Network
 from beltwatch.detectors.export import export_onnx
 from beltwatch.detectors.families import family
+from beltwatch.evaluation.cutouts import choose_cutouts
 from beltwatch.evaluation.matches import Matches
 from beltwatch.evaluation.predictions import predict
 from beltwatch.evaluation.records import Training
@@ -67,7 +68,9 @@ def export_bundle(
             manifest = _quantised(bundle, training)
         found = predict(Detector(bundle, threads=1), val_set, workspace.cameras)
         best = pick_thresholds(Matches(val_set, found).rankings, params.thresholds.beta)
-        write_manifest(bundle, replace(manifest, thresholds={c: best[c] for c in classes}))
+        thresholds = {label: best[label] for label in classes}
+        cutouts = choose_cutouts(val_set, found, thresholds, workspace.cameras)
+        write_manifest(bundle, replace(manifest, thresholds=thresholds, cutouts=cutouts))
     return network, pictures
 
 

@@ -7,7 +7,7 @@ from prefect import flow
 from prefect.states import Completed, Failed, State
 
 from beltwatch.cli.arguments import bundle_folder
-from beltwatch.commission.fit import BELT_PICTURE, REPORT_FILE, commission
+from beltwatch.commission.fit import BELT_PICTURE, SURVEY_FILE, commission
 from beltwatch.config.workspace import Workspace
 from beltwatch.inference.belt import read_belt
 from beltwatch.tracking.runs import Runs
@@ -23,16 +23,16 @@ def commission_camera(
 ) -> State:
     """Fit a new camera. Relative paths start at the workspace, where the worker runs."""
     polygon = read_belt(Path(belt)) if belt else None
-    report, folder = commission(bundle_folder(model), Path(frames), polygon, Path(out))
+    survey, folder = commission(bundle_folder(model), Path(frames), polygon, Path(out))
     runs = Runs(Workspace(Path(workspace)))
-    verdict = "accepted" if report.accepted else "refused"
+    verdict = "accepted" if survey.accepted else "refused"
     run_id = runs.start(f"commission {Path(out).name}", {"verdict": verdict})
-    measured = {name: value for name, value in asdict(report.quality).items() if value is not None}
-    params = {"model": model, "model_id": report.model_id, "frames": frames, "belt": belt}
-    runs.log(run_id, measured, params=params, tags={"mlflow.note.content": report.text})
-    for name in (REPORT_FILE, BELT_PICTURE):
+    measured = {name: value for name, value in asdict(survey.quality).items() if value is not None}
+    params = {"model": model, "model_id": survey.model_id, "frames": frames, "belt": belt}
+    runs.log(run_id, measured, params=params, tags={"mlflow.note.content": survey.text})
+    for name in (SURVEY_FILE, BELT_PICTURE):
         runs.client.log_artifact(run_id, str(folder / name))
-    runs.client.set_terminated(run_id, "FINISHED" if report.accepted else "FAILED")
-    if report.accepted:
-        return Completed(message=report.text)
-    return Failed(name="Refused", message=report.text)
+    runs.client.set_terminated(run_id, "FINISHED" if survey.accepted else "FAILED")
+    if survey.accepted:
+        return Completed(message=survey.text)
+    return Failed(name="Refused", message=survey.text)

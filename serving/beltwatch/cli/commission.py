@@ -8,12 +8,15 @@ from beltwatch.common.errors import UserError
 from beltwatch.inference.belt import read_belt
 
 
-def run(model: str, frames: Path, belt: Path | None, out: Path) -> None:
+def run(model: str | None, frames: Path, belt: Path | None, out: Path) -> None:
     polygon = read_belt(belt) if belt else None
-    report, folder = commission(bundle_folder(model), frames, polygon, out)
-    if not report.accepted:
-        raise UserError(f"{frames}: {report.text}\nSee {folder / BELT_PICTURE}.")
-    print(report.text)
+    survey, folder = commission(bundle_folder(model) if model else None, frames, polygon, out)
+    if not survey.accepted:
+        raise UserError(f"{frames}: {survey.text}\nSee {folder / BELT_PICTURE}.")
+    print(survey.text)
     print(f"Confirm the belt in {folder / BELT_PICTURE}; to correct it, open belt.json in LabelMe.")
-    print(f"The frames most worth labelling are in {folder / 'to-label'}.")
-    print(f"Next: beltwatch serve {folder}")
+    if model:
+        print(f"The frames most worth labelling are in {folder / 'to-label'}.")
+        print(f"Next: beltwatch serve {folder}")
+    else:
+        print(f"Once there is a model: beltwatch commission MODEL {folder} --out {folder}")

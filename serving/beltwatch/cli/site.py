@@ -32,7 +32,8 @@ def register(commands: Any) -> None:
     argument = command(
         commands, "commission", "beltwatch.cli.commission:run", "fit a new camera without labels"
     )
-    add_model(argument)
+    text = "a bundle or registry URI; without one, only the belt and the camera are checked"
+    argument("model", nargs="?", metavar="MODEL", help=text)
     argument("frames", type=Path, metavar="FRAMES", help="a video, a folder, or an earlier DIR")
     add_belt(argument)
     argument("--out", type=Path, metavar="DIR", required=True, help="the camera's bundle")

@@ -1,103 +1,91 @@
-"""Whether a camera is good enough, and what an installer can do if it is not."""
+"""Judges a camera on its footage, with the code that will judge it at the site."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import chain
 
-import cv2
 import numpy as np
 
 from beltwatch.commission.footage import Footage
-from beltwatch.commission.motion import Motion
-from beltwatch.commission.travel import Travel
 from beltwatch.common.sampling import spread
-from beltwatch.vision.corners import belt_corners
-from beltwatch.vision.geometry import polygon_mask, warp_points
-from beltwatch.vision.view import View
+from beltwatch.inference.belt import Belt
+from beltwatch.monitoring.health import OK, Condition, Fault
+from beltwatch.monitoring.monitor import Monitor, Outcome
+from beltwatch.monitoring.observer import Observation
+from beltwatch.monitoring.travel import Travel
+from beltwatch.vision.video import Frame
 
-FEWEST_FRAMES = 20
-LEAST_BRIGHTNESS = 15  # grey levels
-LEAST_SHARPNESS = 0.48
-LEAST_BELT_PIXELS = 120
-FEWEST_FRAMES_PER_OBJECT = 3
-_LEAST_MOVING_SHARE = 0.3
-_VIEW = View(width=288, height=192, margin=0)  # the limits were set at this size
+_JUDGED_SECONDS = 16
+_LOOKS_KEPT = 24
+_MOST_UNHEALTHY = 0.3  # of the time
+_LEAST_RUNNING = 0.2
+_STILL_INTERVAL = 0.2  # seconds that single frames are taken to be apart
+_NEEDS_ONE_FRAME = (Fault.DARK, Fault.BLANK, Fault.BLURRED)
 
 
 @dataclass(frozen=True)
-class Quality:
-    frames: int
-    brightness: float  # of the belt, 0..255
-    burnt_out_share: float
-    sharpness: float  # the load's fine detail over its coarse detail
-    belt_pixels: float  # the belt's mean width or length in the frame, whichever is less
-    moving_share: float  # of the polygon
+class Judgement:
+    fault: Condition | None
+    velocity: np.ndarray | None  # in the view of `looks`, if it could be measured
+    looks: list[Observation]  # in which objects can be ridden through the view
 
 
-def measure_quality(footage: Footage, motion: Motion, polygon: np.ndarray) -> Quality:
-    matrix = _VIEW.matrix(polygon, footage.size)
-    on_belt = polygon_mask(warp_points(polygon, matrix), _VIEW.size)
-    frames = (still.decode() for still in spread(footage.stills, 40))
-    greys = np.stack([cv2.cvtColor(_VIEW.cut(f, matrix), cv2.COLOR_BGR2GRAY) for f in frames])
-    sides = np.linalg.norm(
-        np.diff(belt_corners(polygon, footage.size)[[0, 1, 2, 3, 0]], axis=0), axis=1
-    )
-    loads = greys - greys.mean(axis=0)  # text and fixtures stay sharp when the load is not
-    return Quality(
-        frames=len(footage.stills),
-        brightness=round(float(np.median(greys[:, on_belt])), 1),
-        burnt_out_share=round(float((greys[:, on_belt] > 250).mean()), 3),
-        sharpness=round(float(np.median([_sharpness(load, on_belt) for load in loads])), 3),
-        belt_pixels=round(float(sides.reshape(2, 2).mean(axis=0).min())),
-        moving_share=round(motion.share_moving(polygon), 3),
-    )
+def judge_video(footage: Footage, belt: Belt) -> Judgement:
+    monitor, conditions = Monitor(belt), Counter[Condition]()
+    velocities: list[np.ndarray] = []
+    looks: list[Observation] = []
+    began, view = None, None
+    for frame in footage.running_frames():
+        began = frame.seconds if began is None else began
+        if frame.seconds - began > _JUDGED_SECONDS:
+            break
+        outcome = monitor.process(frame)
+        observation = outcome.observation
+        if outcome.condition:
+            conditions[outcome.condition] += 1
+        if view is None or not observation.view.is_like(view):  # the rails were other sides
+            view, velocities, looks = observation.view, [], []
+        if observation.travel.is_running:
+            velocities.append(observation.travel.velocity)
+        if observation.is_look and _is_wanted(observation, looks):
+            looks = [*looks, observation][-_LOOKS_KEPT:]
+    runs = len(velocities) >= max(1, _LEAST_RUNNING * conditions.total())
+    velocity = np.median(velocities, axis=0) if runs else None
+    return Judgement(_commonest_fault(conditions), velocity, looks or [observation])
 
 
-def _sharpness(load: np.ndarray, on_belt: np.ndarray) -> float:
-    def band(blur: float) -> float:
-        detail = cv2.GaussianBlur(load, (0, 0), blur) - cv2.GaussianBlur(load, (0, 0), 2 * blur)
-        return float(detail[on_belt].std())
+def _is_wanted(observation: Observation, looks: list[Observation]) -> bool:
+    """Those kept span a little more than one crossing of the view, with the belt running."""
+    speed = float(np.linalg.norm(observation.travel.velocity))
+    if not looks:
+        return bool(speed)
+    if len(looks) == _LOOKS_KEPT:
+        return False
+    passed = (observation.travel.speed or 0) * (observation.frame.seconds - looks[-1].frame.seconds)
+    return passed >= 1 / _LOOKS_KEPT
 
-    return band(1) / (band(4) + 1e-6)
+
+def judge_stills(footage: Footage, belt: Belt) -> Judgement:
+    """Frames show light and focus, but neither travel nor the frame rate."""
+    monitor = Monitor(belt)
+    outcomes = [
+        monitor.process(Frame(still.decode(), index * _STILL_INTERVAL))
+        for index, still in enumerate(spread(footage.stills, _LOOKS_KEPT // 2))
+    ]
+    velocity = np.array([1 / len(outcomes) / _STILL_INTERVAL, 0])
+    travel = Travel(velocity, float(velocity[0]))
+    view = outcomes[0].observation.view
+    looks = [replace(o.observation, travel=travel, view=view, is_look=True) for o in outcomes]
+    return Judgement(_commonest_fault(Counter(map(_shown_by_itself, outcomes))), None, looks)
 
 
-def refusals(quality: Quality, from_video: bool, travel: Travel | None) -> list[str]:
-    """Stops at a fault that would make the later measurements meaningless."""
-    if quality.frames < FEWEST_FRAMES:
-        return [
-            f"Too few frames: {quality.frames}, and {FEWEST_FRAMES} are needed. "
-            "Record a few minutes of the running belt."
-        ]
-    if quality.brightness < LEAST_BRIGHTNESS:
-        return [
-            f"Too dark: the belt's grey level is {quality.brightness:g} of 255, and "
-            f"{LEAST_BRIGHTNESS} is needed. Light the belt, or raise the camera's gain."
-        ]
-    if quality.burnt_out_share > 0.5:
-        return [
-            f"Too bright: {quality.burnt_out_share:.0%} of the belt is burnt out. "
-            "Lower the exposure, or turn the lamp away from the lens."
-        ]
-    if quality.moving_share < _LEAST_MOVING_SHARE:
-        return [
-            f"No moving belt: only {quality.moving_share:.0%} of the belt's area changes. Record "
-            "while the belt carries a load; check that the lens is clear and in focus, that the "
-            "stream is not frozen, and that any polygon is this camera's."
-        ]
-    reasons = []
-    if quality.belt_pixels < LEAST_BELT_PIXELS:
-        reasons.append(
-            f"Belt too small in the frame: {quality.belt_pixels:g} pixels across, and "
-            f"{LEAST_BELT_PIXELS} are needed. Zoom in, move closer, or use the main stream."
-        )
-    elif quality.sharpness < LEAST_SHARPNESS:
-        reasons.append(
-            f"Out of focus: sharpness is {quality.sharpness:.2f}, and {LEAST_SHARPNESS} is needed. "
-            "Clean the lens, focus on the load, or shorten the exposure."
-        )
-    seen = travel.frames_per_object if travel else None
-    if (seen or 0) < FEWEST_FRAMES_PER_OBJECT and (from_video or travel):
-        measured = f"an object is in {seen:g} frames" if seen else "frames show different loads"
-        reasons.append(
-            f"Too few frames per object at this belt speed: {measured}, and "
-            f"{FEWEST_FRAMES_PER_OBJECT} are needed. Raise the frame rate, or show more belt."
-        )
-    return reasons
+def _shown_by_itself(outcome: Outcome) -> Condition:
+    faults = (fault.value for fault in _NEEDS_ONE_FRAME if fault in outcome.observation.faults)
+    return next(chain([outcome.misfit] if outcome.misfit else [], faults), OK)
+
+
+def _commonest_fault(conditions: Counter[Condition]) -> Condition | None:
+    faults = conditions - Counter({OK: conditions[OK]})
+    if faults.total() <= _MOST_UNHEALTHY * conditions.total():
+        return None
+    return faults.most_common(1)[0][0]

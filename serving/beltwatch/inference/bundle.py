@@ -7,6 +7,7 @@ from typing import Literal
 
 from beltwatch.common.errors import UserError
 from beltwatch.common.files import read_versioned, write_json
+from beltwatch.inference.cutouts import Cutout
 from beltwatch.vision.view import View
 
 FORMAT_VERSION = 1
@@ -33,6 +34,7 @@ class Manifest:
     verdict: Verdict
     belt_filter: bool = True  # drop what is found beside the belt
     measure: bool = False  # give each object's centre and size
+    cutouts: list[Cutout] = field(default_factory=list)  # for commissioning's trial
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:

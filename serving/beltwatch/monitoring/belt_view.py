@@ -6,7 +6,6 @@ import numpy as np
 from beltwatch.inference.belt import Belt
 from beltwatch.monitoring.travel import VIEW_SIZE
 from beltwatch.vision.corners import visible_hull
-from beltwatch.vision.filters import to_grey
 from beltwatch.vision.geometry import UNIT_SQUARE, Size, polygon_mask, scaling, warp_points
 from beltwatch.vision.video import Frame
 from beltwatch.vision.view import Cutter, View
@@ -64,8 +63,12 @@ class BeltView:
         return (end - start) * 100
 
 
+def small_size(size: Size) -> Size:
+    scale = _GREY_SIDE / max(size)
+    return round(size[0] * scale), round(size[1] * scale)
+
+
 def small_grey(frame: Frame) -> np.ndarray:
     """The whole frame, at one size whatever the stream's resolution."""
-    width, height = np.multiply(frame.size, _GREY_SIDE / max(frame.size)).round().astype(int)
-    grey = to_grey(frame.halved(max(frame.size) // _GREY_SIDE))
-    return cv2.resize(grey, (int(width), int(height)), interpolation=cv2.INTER_AREA)
+    grey = cv2.cvtColor(frame.halved(max(frame.size) // _GREY_SIDE), cv2.COLOR_BGR2GRAY)
+    return cv2.resize(grey, small_size(frame.size)).astype(np.float32)  # shrunk by under two

@@ -16,8 +16,9 @@ _ELSEWHERE_SECONDS = 2.5
 class Heading:
     """Sums the measured travel. A belt may reverse, so only the line of its travel counts."""
 
-    def __init__(self, direction: np.ndarray | None) -> None:
+    def __init__(self, direction: np.ndarray | None, is_measured: bool) -> None:
         self.direction = direction  # a unit vector in the frame
+        self.is_measured = is_measured  # within this polygon, and not only written in its file
         self._seconds = np.zeros(2)  # travelled each way, as a vector
         self._length = 0.0
 
@@ -35,10 +36,24 @@ class Heading:
         if seconds < _PROOF_SECONDS or self._length < _PROOF_LENGTH:
             return
         measured = self._seconds / seconds
+        self.is_measured = True
         if self.direction is None:
             self.direction = measured
         elif seconds > 5 * _PROOF_SECONDS and abs(measured @ self.direction) < _SAME_WAY:
-            self.direction = measured  # the first was a passer-by's
+            self.direction = measured  # the first was a passer-by's, or another polygon's
+
+
+class WholeFrame:
+    """Says whether anything travels in the frame, or in the part of it that `mask` leaves."""
+
+    def __init__(self, mask: np.ndarray | None = None) -> None:
+        everywhere = np.ones(VIEW_SIZE[::-1], bool)
+        self._odometer = Odometer(everywhere if mask is None else mask, load_share=0.15)
+
+    def shows_travel(self, grey: np.ndarray, seconds: float) -> bool:
+        view = cv2.resize(grey, VIEW_SIZE, interpolation=cv2.INTER_AREA)
+        travel = self._odometer.advance(view, seconds)
+        return travel.is_running or travel.is_slipping
 
 
 class Elsewhere:
@@ -46,16 +61,12 @@ class Elsewhere:
 
     def __init__(self, belt: BeltView) -> None:
         inside = polygon_mask(belt.outline * VIEW_SIZE, VIEW_SIZE).astype(np.uint8)
-        self._odometer = Odometer(
-            cv2.dilate(inside, np.ones((5, 5), np.uint8)) == 0, load_share=0.15
-        )
+        self._rest = WholeFrame(cv2.dilate(inside, np.ones((5, 5), np.uint8)) == 0)
         self._seconds = 0.0
         self._is_running = False
 
     def is_running(self, grey: np.ndarray, seconds: float, elapsed: float) -> bool:
-        view = cv2.resize(grey, VIEW_SIZE, interpolation=cv2.INTER_AREA)
-        travel = self._odometer.advance(view, seconds)
-        step = elapsed if travel.is_running or travel.is_slipping else -elapsed / 2
+        step = elapsed if self._rest.shows_travel(grey, seconds) else -elapsed / 2
         self._seconds = float(np.clip(self._seconds + step, 0, _ELSEWHERE_SECONDS))
         if self._seconds in (0, _ELSEWHERE_SECONDS):
             self._is_running = self._seconds > 0

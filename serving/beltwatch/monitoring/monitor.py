@@ -33,6 +33,7 @@ class Outcome:
     belt: Belt | None  # None if the whole frame was watched
     found: Detections | None
     alarms: list[Alarm]
+    misfit: Condition | None  # what is wrong with the polygon, whatever the frames show
     condition: Condition | None  # None until one is proved
     gap: Gap | None
 
@@ -71,12 +72,14 @@ class Monitor:
             if self.alarmer.is_doubtful:
                 faults.add(Fault.DOUBTS)
         condition = self._health.update(frame.seconds, faults, observation.may_be_frozen)
+        misfit = self._misfit or self._unmeasurable
         return Outcome(
             observation,
             observation.view.belt if self.belt and not self._misfit else None,
             self.alarmer.found if self.alarmer else None,
             alarms,
-            self._misfit or self._unmeasurable or condition,
+            misfit,
+            misfit or condition,
             self._coverage.due_gap(frame.seconds),
         )
 

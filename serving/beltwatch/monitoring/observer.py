@@ -55,7 +55,7 @@ class Observer:
         self._memory, self._background = memory, background
         if memory.direction is None and self._belt.direction:
             memory.direction = np.array(self._belt.direction)
-        self._heading = Heading(memory.direction)
+        self._heading = Heading(memory.direction, is_measured=memory.speed is not None)
         self._aim(self._view_for(size))
         mean_grey = None if background is None else small_grey(self._mean_frame(size))
         self._surroundings = Surroundings(self._view.outline, memory, mean_grey)
@@ -153,7 +153,7 @@ class Observer:
         if self._cover.is_hidden(view, travel, elapsed):
             faults.add(Fault.HIDDEN)
 
-        if self._heading.direction is not None:
+        if self._heading.is_measured:
             self._memory.speed = travel.speed
             if travel.is_running:
                 self._fixtures = self._fixtures.learning(grey, elapsed)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from beltwatch.commission.checks import FEWEST_FRAMES
 from beltwatch.commission.fit import commission
+from beltwatch.commission.survey import FEWEST_FRAMES
 from beltwatch.common.errors import UserError
 from beltwatch.inference.belt import Belt
 from beltwatch.inference.images import find_images, image_size, read_image
@@ -40,7 +40,7 @@ def commission_again(camera: Camera, bundle: Path, release: str) -> Model:
         for still in filter(Path.exists, stills):
             shutil.copy(still, frames)
         belt = setup.belt or Belt.of(UNIT_SQUARE * size, size)
-        report, _ = commission(bundle, Path(frames), belt, out, picks=False)
+        report, _ = commission(bundle, Path(frames), belt, out, picks=False, has_run=True)
     if not report.accepted:
         raise UserError(" ".join(report.reasons))
     shutil.rmtree(out / "frames")

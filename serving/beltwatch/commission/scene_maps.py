@@ -1,0 +1,63 @@
+"""What stays and what changes in a camera's picture, whoever walks by."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from beltwatch.vision.filters import band, blurred, to_grey
+from beltwatch.vision.geometry import Size, polygon_mask, size_of
+
+_BLOCKS = 7  # of time: a passer-by is in few of them
+_LEAST_LOAD, _LOAD_OVER_QUIET = 1.0, 2.5  # activity in grey levels, and against the quietest
+_NOISE_LEFT_BY_BLUR = 0.33  # blurring shrinks noise far more than it shrinks lumps
+
+
+@dataclass(frozen=True)
+class SceneMaps:
+    steady: np.ndarray  # the usual picture, in which a belt is streaked along its travel
+    activity: np.ndarray  # by how many grey levels each place's detail changes
+    is_noise: np.ndarray  # where all of that change is the sensor's
+
+    @classmethod
+    def of(cls, frames: Iterable[np.ndarray], size: Size) -> "SceneMaps":
+        """From BGR frames in the order of time, which are brought to this size."""
+        pictures = [cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in frames]
+        ordered = np.sort(np.stack(pictures, axis=-1), axis=-1, kind="stable")
+        quarter = len(pictures) // 4
+        steady = ordered[..., quarter : len(pictures) - quarter].mean(axis=-1, dtype=np.float32)
+        fixed = band(to_grey(steady), 1, 4)
+        power = blurred(fixed * fixed, 8) + 1
+
+        def change(picture: np.ndarray) -> np.ndarray:
+            """Without what a flickering lamp makes of the fixed detail."""
+            moved = band(to_grey(picture), 1, 4) - fixed
+            moved -= fixed * blurred(moved * fixed, 8) / power
+            return np.abs([moved, blurred(moved, 2)])
+
+        blocks = np.array_split(np.arange(len(pictures)), min(_BLOCKS, len(pictures)))
+        by_block = [np.mean([change(pictures[i]) for i in block], axis=0) for block in blocks]
+        fine, coarse = (blurred(each, 1) for each in np.median(by_block, axis=0))
+        return cls(steady, fine, coarse < _NOISE_LEFT_BY_BLUR * fine + 0.005)
+
+    @property
+    def least_load(self) -> float:
+        """The activity from which a place is taken to carry lumps."""
+        return max(_LEAST_LOAD, _LOAD_OVER_QUIET * float(np.percentile(self.activity, 5)))
+
+    @property
+    def shows_only_load(self) -> bool:
+        return bool(((self.activity > _LEAST_LOAD) & ~self.is_noise).mean() > 0.9)
+
+    def loaded_share(self, polygon: np.ndarray) -> float:
+        return float((self.activity > self.least_load)[self._mask(polygon)].mean())
+
+    def shows_motion(self, polygon: np.ndarray) -> bool:
+        """A smooth belt shows little, so only noise alone, or a load elsewhere, says no."""
+        is_loaded, inside = self.activity > self.least_load, self._mask(polygon)
+        is_beside = is_loaded[inside].mean() < 0.1 and (is_loaded & ~inside).mean() > 0.08
+        return not is_beside and bool(self.is_noise[inside].mean() < 0.7)
+
+    def _mask(self, polygon: np.ndarray) -> np.ndarray:
+        return polygon_mask(polygon, size_of(self.activity))
