@@ -61,7 +61,9 @@ def test_its_history_and_stop_are_whole_and_its_undelivered_events_arrive(rig, s
     marked = zipfile.ZipFile(
         io.BytesIO(rig.http.get("/api/cameras/belt/marked-frames.zip").content)
     )
-    assert {Path(name).stem for name in marked.namelist()} == {e["id"] for e in stored if e["mark"]}
+    drawings = [json.loads(marked.read(name)) for name in marked.namelist() if "json" in name]
+    labels = [[shape["label"] for shape in drawing["shapes"]] for drawing in drawings]
+    assert labels == [["iron_bar", "wood"], [], ["belt"]]  # the miss lies in the true alarm's frame
 
     undelivered = [as_sent(event) for event in reversed(stored) if event["type"] != "miss"]
     until(lambda: rig.published(id=undelivered[-1]["id"]))

@@ -18,7 +18,7 @@ from beltwatch.packaging.site_code import SITE_PACKAGES
 
 _PINNED: tuple[str, ...] = ("bentoml", "fastapi", "numpy", "onnxruntime", "pillow", "pydantic")
 _PINNED += ("httpx", "av", "paho-mqtt", "pymodbus", "ruamel.yaml", "uvicorn")
-_PINNED += ("natsort", "pydantic-settings")
+_PINNED += ("natsort", "pydantic-settings", "tzdata")
 
 
 def build_bento(bundle: Path) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from beltwatch.common.errors import UserError
+from beltwatch.inference.belt import Belt
 from beltwatch.vision.corners import belt_corners
 from beltwatch.vision.geometry import UNIT_SQUARE, Direction, Size, homography
 
@@ -13,10 +14,11 @@ _MOST_TAPER = 0.05
 
 @dataclass(frozen=True)
 class Ruler:
-    """The real size of what the belt polygon covers."""
+    """The real size of what a belt polygon covers."""
 
     width_mm: float
     length_mm: float | None = None
+    measured_on: Belt | None = None  # where that polygon is not the one in use
 
     @classmethod
     def given(cls, width_mm: float | None, length_mm: float | None) -> "Ruler | None":
@@ -28,7 +30,21 @@ class Ruler:
         self, polygon: np.ndarray, size: Size, travel: Direction | None = None
     ) -> np.ndarray:
         """From the frame's pixels to millimetres along the belt and across it."""
-        corners = belt_corners(polygon, size, travel)
+        if self.measured_on is None:
+            return self._matrix_of(belt_corners(polygon, size, travel))
+        measured = self.measured_on.polygon(size)
+        corners = belt_corners(measured, size, self.measured_on.direction or travel)
+        matrix = self._matrix_of(corners)
+        # A point's depth changes its sign at the horizon of the belt's plane.
+        depths = np.vstack([corners, polygon]) @ matrix[2, :2] + matrix[2, 2]
+        if (depths * depths[0] <= 0).any():
+            raise UserError(
+                "the polygon reaches past the horizon of the belt that was measured, so it has "
+                "no size. Draw it shorter, or give its own size."
+            )
+        return matrix
+
+    def _matrix_of(self, corners: np.ndarray) -> np.ndarray:
         if self.length_mm:
             return homography(corners, UNIT_SQUARE * (self.length_mm, self.width_mm))
         along = corners[1] - corners[0] + corners[2] - corners[3]

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import ipaddress
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
@@ -11,7 +12,6 @@ from starlette.responses import FileResponse, JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 SHORTEST_TOKEN = 16
-COOKIE = "beltwatch"
 INSTALL_PATH = "/releases"
 _OPEN_PATHS = ("/livez", "/readyz", "/login", "/console/")  # these tell nothing of the site
 
@@ -27,9 +27,16 @@ def is_same(given: str | None, secret: str | None) -> bool:
     return bool(given and secret and hmac.compare_digest(given.encode(), secret.encode()))
 
 
-def cookie_for(token: str) -> str:
-    """Browsers share cookies among a host's ports, so it is not the token itself."""
-    return hashlib.sha256(f"{COOKIE}:{token}".encode()).hexdigest()
+class Cookie(NamedTuple):
+    name: str
+    value: str
+
+
+def cookie_for(request: Request, token: str) -> Cookie:
+    """Browsers share cookies among a host's ports, so each site's has a name of its own."""
+    address = request.headers.get("host", "")
+    digest = hmac.new(token.encode(), address.encode(), hashlib.sha256).hexdigest()
+    return Cookie(f"beltwatch-{digest[:12]}", digest[12:])
 
 
 class Guard:
@@ -68,7 +75,8 @@ class Guard:
         if path.startswith(_OPEN_PATHS):
             return None
         if self.token:
-            has_cookie = is_same(request.cookies.get(COOKIE), cookie_for(self.token))
+            cookie = cookie_for(request, self.token)
+            has_cookie = is_same(request.cookies.get(cookie.name), cookie.value)
             if has_cookie or is_same(bearer, self.token):
                 return None
             return 401, "This needs the token: send `Authorization: Bearer TOKEN`."

@@ -82,7 +82,7 @@ class Camera(threading.Thread):
         check_motion(belt, frames)
 
     def use_belt(self, belt: Belt, model: Model) -> None:
-        self._request(lambda: self._use(model, belt))
+        self._request(lambda: self._start_anew(model, belt))
 
     def share_frames(self, follower: Callable[[Observation], None] | None) -> None:
         """`follower` gets each checked frame on the camera's thread, so it must not wait."""
@@ -135,6 +135,13 @@ class Camera(threading.Thread):
         self._alarmer.detector = model.detector
         self._alarmer.thresholds = model.thresholds
         self.snapshot = replace(self.snapshot, model=model, belt=belt)
+
+    def _start_anew(self, model: Model, belt: Belt) -> None:
+        """Also for the same polygon: the camera may have moved, or its size been corrected."""
+        self._use(model, belt)
+        self._monitor = None
+        if self._view:
+            self._view.forget()
 
     def _share_with(self, follower: Callable[[Observation], None] | None) -> None:
         self._follower = follower

@@ -53,6 +53,8 @@ class Box(_Record):
     size_mm: Measure = None
     length_mm: float | None = Field(default=None, exclude_if=lambda length: length is None)
     track: str | None = None
+    # Whether the operator who reported a miss in its frame took it for an object.
+    real: bool | None = Field(default=None, exclude_if=lambda real: real is None)
 
 
 class Health(_Record):

@@ -82,11 +82,10 @@ class Recorder:
         self._pass_on(miss, is_sent=False, mark="true")
         return miss
 
-    def replace_miss(self, miss: MissEvent, frame: np.ndarray) -> MissEvent:
+    def replace_miss(self, miss: MissEvent) -> None:
         """Takes the place of the miss of the same id, and is drawn again."""
-        miss = self._drawn(miss, frame)
+        self._storage.pictures.redraw(miss.id, miss.xyxy, miss.label)
         self._storage.journal.replace(miss)
-        return miss
 
     def drop_miss(self, miss_id: str) -> None:
         self._storage.journal.drop(miss_id)

@@ -11,6 +11,7 @@ from beltwatch.vision.geometry import UNIT_SQUARE, Size
 # LabelMe puts its own version here when it saves, so this one marks a file that nobody has checked.
 UNCHECKED_VERSION = "5.0.0+beltwatch"
 TRAINING_ONLY = "training_only"  # a flag, which LabelMe keeps when it saves
+UNFINISHED = "unfinished"  # a flag: the frame may show an object that has no box
 
 
 class Shape(BaseModel):

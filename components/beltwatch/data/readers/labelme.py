@@ -9,7 +9,7 @@ from beltwatch.common.files import validate
 from beltwatch.data.readers.source import Source
 from beltwatch.inference.belt import belt_in
 from beltwatch.vision.geometry import enclose
-from beltwatch.vision.labelme import TRAINING_ONLY, UNCHECKED_VERSION, LabelMe
+from beltwatch.vision.labelme import TRAINING_ONLY, UNCHECKED_VERSION, UNFINISHED, LabelMe
 
 _REMEDY = "Save it again from LabelMe."
 
@@ -30,6 +30,9 @@ def read_labelme(source: Source, name: str, content: Any) -> None:
     from_console = TRAINING_ONLY in (drawing.flags or {})
     if unchecked and not objects and not from_console:
         return  # that the model saw nothing does not make the belt clear
+    if unchecked and UNFINISHED in (drawing.flags or {}):
+        source.notes.append(f"{file} may lack a box, so it labels nothing until LabelMe saves it.")
+        return
     stated = drawing.image_path or ""
     if content.get("imageData") and not (
         source.named_like(name) or source.referred_to(stated, name)

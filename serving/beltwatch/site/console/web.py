@@ -4,9 +4,8 @@ import logging
 import sqlite3
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated
 
-from fastapi import Body, FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -15,9 +14,13 @@ from starlette.exceptions import HTTPException as AnyHttpError
 from beltwatch.common.errors import UserError
 from beltwatch.common.names import unknown_name
 from beltwatch.service import api
-from beltwatch.service.access import COOKIE, Guard, cookie_for, is_same
+from beltwatch.service.access import Guard
 from beltwatch.service.admission import Admission
-from beltwatch.site.console.routes import console_routes
+from beltwatch.site.console.belts import belt_routes
+from beltwatch.site.console.history import history_routes
+from beltwatch.site.console.misses import miss_routes
+from beltwatch.site.console.routes import status_routes
+from beltwatch.site.console.sessions import session_routes
 from beltwatch.site.rollout.routes import release_routes
 from beltwatch.site.rollout.stages import Rollouts
 from beltwatch.site.settings import Http
@@ -29,6 +32,7 @@ _MAX_JSON_BYTES = 2**16
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",  # or an upgrade or a sign-out would leave the old page showing
 }
 
 
@@ -49,7 +53,15 @@ def make_app(station: Station, rollouts: Rollouts, http: Http) -> FastAPI:
         return api.Viewpoint(now.model.detector, now.belt, camera.setup.ruler, now.model.thresholds)
 
     app.state.viewpoint = viewpoint
-    for routes in (api.routes, console_routes(station, rollouts), release_routes(rollouts)):
+    for routes in (
+        api.routes,
+        session_routes(token, has_tls=bool(http.certificate)),
+        status_routes(station, rollouts),
+        history_routes(station),
+        miss_routes(station),
+        belt_routes(station, rollouts),
+        release_routes(rollouts),
+    ):
         app.include_router(routes)
     app.mount("/console", StaticFiles(directory=_CONSOLE))
 
@@ -61,15 +73,6 @@ def make_app(station: Station, rollouts: Rollouts, http: Http) -> FastAPI:
     @app.get("/readyz")
     def alive() -> None:
         """Says only that the process answers. /api/status says whether its cameras see."""
-
-    @app.post("/login")
-    def login(response: Response, given: Annotated[str, Body(embed=True, alias="token")]) -> None:
-        if not (token and is_same(given, token)):
-            raise HTTPException(401, "That is not this site's token.")
-        secure, year = bool(http.certificate), 365 * 86400
-        response.set_cookie(
-            COOKIE, cookie_for(token), year, secure=secure, httponly=True, samesite="strict"
-        )
 
     @app.middleware("http")
     async def limits(

@@ -13,20 +13,34 @@ from pathlib import Path
 from beltwatch.common.errors import UserError
 from beltwatch.common.files import write_json
 from beltwatch.inference.belt import Belt
+from beltwatch.inference.ruler import Ruler
 from beltwatch.site.storage.faults import DamagedError, cause_of, parse_stored, set_aside
 
 OVERRIDES_FILE = "choices.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    belt: Belt
+    time: str
+    has_moved: bool  # the camera, since the polygon before this one
+    size: Ruler | None = None  # what this polygon covers, as given after a move
 
 
 @dataclass(frozen=True)
 class CameraOverrides:
     configured_model: str  # its identity
     configured_belt: Belt | None
-    drawn_belt: Belt | None = None
+    configured_size: Ruler | None = None
+    drawings: tuple[Drawing, ...] = ()  # the newest last
     releases: tuple[str, ...] = ()  # folders under releases/, the newest last
-    stale_fixtures: tuple[str, ...] = ()  # releases fitted before that drawing
+    stale_fixtures: tuple[str, ...] = ()  # releases fitted before the camera moved
+
+    @property
+    def drawn_belt(self) -> Belt | None:
+        return self.drawings[-1].belt if self.drawings else None
 
 
 @dataclass
@@ -35,8 +49,39 @@ class _Stored:
     format_version: int = FORMAT_VERSION
 
 
+@dataclass
+class _CameraVersion1:
+    """It kept only the last polygon, and not whether the camera had moved."""
+
+    configured_model: str
+    configured_belt: Belt | None
+    drawn_belt: Belt | None = None
+    releases: tuple[str, ...] = ()
+    stale_fixtures: tuple[str, ...] = ()
+
+    def upgraded(self) -> CameraOverrides:
+        drawn = self.drawn_belt
+        return CameraOverrides(
+            self.configured_model,
+            self.configured_belt,
+            drawings=(Drawing(drawn, time="", has_moved=True),) if drawn else (),
+            releases=self.releases,
+            stale_fixtures=self.stale_fixtures,
+        )
+
+
+@dataclass
+class _StoredVersion1:
+    cameras: dict[str, _CameraVersion1]
+
+
 def read_overrides(path: Path) -> dict[str, CameraOverrides]:
-    return parse_stored(_Stored, path.read_bytes(), path, FORMAT_VERSION).cameras
+    text = path.read_bytes()
+    try:
+        first = parse_stored(_StoredVersion1, text, path, version=1)
+    except UserError:  # another version, or damaged: this says which
+        return parse_stored(_Stored, text, path, FORMAT_VERSION).cameras
+    return {name: own.upgraded() for name, own in first.cameras.items()}
 
 
 class Overrides:
@@ -56,13 +101,16 @@ class Overrides:
             )
             _log.error("%s", self.fault)
 
-    def reconcile(self, camera: str, model_id: str, belt: Belt | None) -> None:
-        """Drops what overrode a model or belt that the site file no longer names."""
+    def reconcile(self, camera: str, model_id: str, belt: Belt | None, size: Ruler | None) -> None:
+        """Drops what overrode a model, belt or size that the site file no longer names."""
         own = self._stored.cameras.get(camera, CameraOverrides(model_id, belt))
         if own.configured_model != model_id:
             own = replace(own, configured_model=model_id, releases=())
         if own.configured_belt != belt:
-            own = replace(own, configured_belt=belt, drawn_belt=None, stale_fixtures=own.releases)
+            own = replace(own, configured_belt=belt, drawings=(), stale_fixtures=own.releases)
+        if own.configured_size != size:
+            unsized = tuple(replace(drawing, size=None) for drawing in own.drawings)
+            own = replace(own, configured_size=size, drawings=unsized)
         self.put(camera, own)
 
     def of(self, camera: str) -> CameraOverrides:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from beltwatch.inference.images import shrunk, to_jpeg
+from beltwatch.common.writing import write_whole
+from beltwatch.inference.images import read_image, shrunk, to_jpeg
 from beltwatch.site.events import Corners
 from beltwatch.site.storage.faults import SLOW_SECONDS, TOO_SLOW, cause_of, check_writable
 from beltwatch.vision.draw import draw_boxes
@@ -26,6 +27,12 @@ _PRUNED_AT_ONCE = 200
 def address_of(event_id: str) -> str:
     """Under both the site's folder and its URL."""
     return f"pictures/{event_id}.jpg"
+
+
+def _with_box(frame: np.ndarray, xyxy: Corners, label: str) -> bytes:
+    small = shrunk(frame, _SHOWN_SIDE)
+    box = np.array([xyxy]) * small.shape[1] / frame.shape[1]
+    return to_jpeg(draw_boxes(small, None, box, [label]))
 
 
 class Pictures:
@@ -77,14 +84,17 @@ class Pictures:
         self, event_id: str, frame: np.ndarray, xyxy: Corners, label: str
     ) -> str | None:
         try:
-            small = shrunk(frame, _SHOWN_SIDE)
-            box = np.array([xyxy]) * small.shape[1] / frame.shape[1]
-            shown = to_jpeg(draw_boxes(small, None, box, [label]))
+            shown = _with_box(frame, xyxy, label)
             whole = to_jpeg(frame, _FRAME_QUALITY)
         except Exception:  # an alarm without a picture is still an alarm
             _log.exception("A picture could not be made.")
             return None
         return self.save(event_id, shown, whole)
+
+    def redraw(self, event_id: str, xyxy: Corners, label: str) -> None:
+        """The frame keeps its bytes, by which a workspace knows it."""
+        if (frame := self.frame(event_id)).exists():
+            write_whole(self.shown(event_id), _with_box(read_image(frame), xyxy, label))
 
     def save(self, event_id: str, shown: bytes, frame: bytes) -> str | None:
         """Returns the picture's address, or None if it could not be saved."""

@@ -3,8 +3,10 @@
 import logging
 import threading
 import time
-from dataclasses import dataclass
+from collections import OrderedDict
+from dataclasses import dataclass, field
 from pathlib import Path
+from uuid import UUID, uuid4
 
 from beltwatch.common.writing import write_whole
 from beltwatch.inference.images import to_jpeg
@@ -19,6 +21,7 @@ _RECENT_EVERY_SECONDS = 0.3
 _RECENT_SIDE = 960  # a frame of twice that length is halved
 _KEPT_COUNT = 40
 _KEPT_EVERY_SECONDS = 600  # once there are that many
+_MOST_HOLDS = 12  # reports open at once, on all consoles together
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,41 @@ class Recent:
     arrived: float
     jpeg: bytes
     size: Size  # as the camera gave it
+
+
+@dataclass(frozen=True)
+class Hold:
+    """One operator's copy of a camera's recent frames, which does not run out while they look."""
+
+    camera: str
+    frames: tuple[Recent, ...]
+    saved: set[str] = field(default_factory=set)  # the ids of the misses reported from it
+
+
+class Holds:
+    """A closed browser lets go of nothing, so the hold that lay unused longest gives way."""
+
+    def __init__(self) -> None:
+        self._holds = OrderedDict[UUID, Hold]()
+        self._lock = threading.Lock()
+
+    def add(self, hold: Hold) -> UUID:
+        hold_id = uuid4()
+        with self._lock:
+            self._holds[hold_id] = hold
+            if len(self._holds) > _MOST_HOLDS:
+                self._holds.popitem(last=False)
+        return hold_id
+
+    def get(self, hold_id: UUID) -> Hold | None:
+        with self._lock:
+            if hold_id in self._holds:
+                self._holds.move_to_end(hold_id)
+            return self._holds.get(hold_id)
+
+    def release(self, hold_id: UUID) -> None:
+        with self._lock:
+            self._holds.pop(hold_id, None)
 
 
 class Recordings:

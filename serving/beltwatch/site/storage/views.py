@@ -43,6 +43,9 @@ class ViewFolder:
         except OSError as error:  # it is learned again after a restart
             _log.warning("%s was not saved: %s", self._file, error.strerror)
 
+    def forget(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
     def _load(self) -> ViewMemory:
         try:
             return ViewMemory.from_bytes(self._file.read_bytes())

@@ -1,8 +1,10 @@
-import { $, ask } from "./common.js";
+import { $ } from "./dom.js";
+import { post } from "./site.js";
 
+$("#login").oninput = () => ($(".error").textContent = "");
 $("#login").onsubmit = (event) => {
   event.preventDefault();
-  ask("login", { token: $("#token").value }).then(
+  post("login", { token: $("#token").value }).then(
     () => location.reload(),
     (error) => ($(".error").textContent = error.message),
   );
