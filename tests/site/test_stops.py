@@ -154,7 +154,7 @@ def test_on_a_read_only_disk_the_site_watches_and_starts_stopped(rig):
     write_site(rig)
     rig.watch(disk.program)
     [alarm, *_] = until(lambda: rig.printed(action="stop", type="alarm"))
-    until(lambda: rig.status()["healthy"])
+    until(lambda: rig.printed(type="health", healthy=True))
     assert "read-only" in faults_of(rig) and "full" not in faults_of(rig)
     assert rig.status()["stops"][0]["type"] == "precaution"
 

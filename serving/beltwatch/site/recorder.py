@@ -21,6 +21,7 @@ from beltwatch.site.storage.pictures import address_of
 E = TypeVar("E", bound=Event)
 _PATIENCE_SECONDS = 0.25  # after that an event is sent, stored or not
 _REPLAY_PATIENCE_SECONDS = 60
+_GLANCE_SECONDS = 0.01
 _log = logging.getLogger(__name__)
 
 
@@ -46,6 +47,7 @@ class Recorder:
         self._dispatch = dispatch
         self._lock = threading.RLock()
         self._leaving = Queue[_Leaving]()
+        self._unsent_stops: set[str] = set()
 
     def start(self) -> None:
         """Once the outputs have started, and before the cameras do."""
@@ -133,6 +135,8 @@ class Recorder:
         with self._lock:
             outputs = self._dispatch.names if is_sent else []
             self._storage.journal.add(event, outputs, holding=is_stop, mark=mark)
+            if is_stop:
+                self._unsent_stops.add(event.id)
             self._leaving.put(_Leaving(event, is_sent, time.monotonic() + patience, picture))
 
     def _keep_sending(self) -> None:
@@ -142,6 +146,7 @@ class Recorder:
                 self._send(leaving)
             except Exception:  # the next event must still go
                 _log.exception("An event could not be handed to the outputs.")
+            self._unsent_stops.discard(leaving.event.id)
             self._leaving.task_done()
 
     def _send(self, leaving: _Leaving) -> None:
@@ -150,10 +155,17 @@ class Recorder:
             wait([leaving.picture], max(0, leaving.deadline - time.monotonic()))
             if _has_failed(leaving.picture):
                 event = event.model_copy(update={"picture": None})
-        self._storage.journal.settle(leaving.deadline - time.monotonic())
+        self._wait_for_journal(leaving.deadline)
         if leaving.is_sent:
             self._dispatch.send(event)
         self._dispatch.print(event)
+
+    def _wait_for_journal(self, deadline: float) -> None:
+        """A stop has a record of its own, so neither it nor an event ahead of it waits."""
+        journal = self._storage.journal
+        while not (self._unsent_stops or journal.fault or time.monotonic() > deadline):
+            if journal.settle(_GLANCE_SECONDS):
+                return
 
 
 def _has_failed(picture: Future[str | None]) -> bool:

@@ -8,7 +8,6 @@ import pytest
 from support.commands import call
 from support.rig import until
 from support.sites import (
-    DAMAGES,
     SmallDisk,
     copy_released_folder,
     damage,
@@ -16,8 +15,6 @@ from support.sites import (
     stop_bits,
     write_site,
 )
-
-FILES = ["events.db", "choices.json"]
 
 
 def doctor(rig, status, program="beltwatch"):
@@ -29,21 +26,34 @@ def find(folder, name):
     return path
 
 
-@pytest.mark.parametrize("how", DAMAGES)
-def test_damaged_files_are_found_set_aside_and_reported(rig, how):
+@pytest.mark.parametrize(
+    ("how", "other"),
+    [
+        ("cut", "choices.json"),
+        ("zeroed", "surroundings.npz"),
+        ("emptied", "choices.json"),
+        ("half zeroed", "surroundings.npz"),
+    ],
+)
+def test_damaged_files_are_found_set_aside_and_reported(rig, how, other):
     folder = copy_released_folder(rig)
     damaged = {}
-    for name in FILES:
+    for name in ("events.db", other):
         damage(find(folder, name), how)
         damaged[name] = find(folder, name).read_bytes()
     write_site(rig)
     found = doctor(rig, status=1)
-    assert "FIX  storage" in found and all(f"{name} is damaged" in found for name in FILES)
+    assert "FIX  storage" in found and all(f"{name} is damaged" in found for name in damaged)
 
     rig.watch()
     [alarm, *_] = until(lambda: rig.printed(type="alarm"))
-    until(lambda: rig.status()["healthy"] and alarm["id"] in rig.http.get("/api/events").text)
-    until(lambda: all(f"{name} was damaged" in faults_of(rig) for name in FILES))
+    until(
+        lambda: (
+            rig.printed(type="health", healthy=True)
+            and alarm["id"] in rig.http.get("/api/events").text
+        )
+    )
+    until(lambda: all(f"{name} was damaged" in faults_of(rig) for name in damaged))
     for name, content in damaged.items():
         aside = find(folder, f"*{name}.damaged-*")
         assert aside.read_bytes() == content
@@ -95,4 +105,4 @@ def test_a_log_on_a_disk_that_hangs_holds_up_nothing(rig):
     os.mkfifo(rig.folder / "site.state/beltwatch.log")  # opening it waits for ever
     write_site(rig)
     rig.watch()
-    until(lambda: rig.printed(action="stop") and rig.status()["healthy"])
+    until(lambda: rig.printed(action="stop") and rig.printed(type="health", healthy=True))

@@ -7,9 +7,16 @@ from pathlib import Path
 from beltwatch.common.errors import UserError
 from beltwatch.inference.bundle import read_manifest
 from beltwatch.site.storage.database import DATABASE_FILE, check_whole
-from beltwatch.site.storage.faults import about_set_aside, cause_of, check_writable, set_aside_in
+from beltwatch.site.storage.faults import (
+    about_set_aside,
+    cause_of,
+    check_writable,
+    entries_of,
+    set_aside_in,
+)
 from beltwatch.site.storage.overrides import OVERRIDES_FILE, read_overrides
 from beltwatch.site.storage.stop_record import STOPS_FILE, read_stops
+from beltwatch.site.storage.views import VIEW_FILE, read_memory
 
 
 def check_folder(folder: Path) -> str:
@@ -28,9 +35,10 @@ def _faults_in(folder: Path) -> Iterator[str]:
         DATABASE_FILE: check_whole,
         STOPS_FILE: read_stops,
         OVERRIDES_FILE: _read_overrides_and_releases,
+        f"cameras/*/*/{VIEW_FILE}": read_memory,
     }
     for pattern, read in readers.items():
-        for path in sorted(folder.glob(pattern)):
+        for path in entries_of(folder, pattern):
             try:
                 read(path)
             except UserError as error:

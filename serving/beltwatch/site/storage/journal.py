@@ -36,7 +36,7 @@ _ENTRIES = "SELECT body, number, holding, mark FROM events"
 _ADD = """INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT (id) DO UPDATE SET holding = excluded.holding"""
 _ABOVE_ALL = 2**63 - 1
-_PRUNED_AT_ONCE = 500  # an alarm may have to wait for one such step
+_PRUNED_AT_ONCE = 500  # an event may have to wait for one such step
 _READERS_TURN_SECONDS = 0.05
 _EVENT_BYTES = 1000  # about
 

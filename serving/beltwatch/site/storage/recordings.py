@@ -1,6 +1,5 @@
 """The frames that a camera keeps: the last half minute, and a sample of its running belt."""
 
-import logging
 import threading
 import time
 from collections import OrderedDict
@@ -10,11 +9,11 @@ from uuid import UUID, uuid4
 
 from beltwatch.common.writing import write_whole
 from beltwatch.inference.images import to_jpeg
+from beltwatch.site.storage.errands import Errands
 from beltwatch.site.storage.faults import entries_of
 from beltwatch.vision.geometry import Size, size_of
 from beltwatch.vision.video import Frame
 
-_log = logging.getLogger(__name__)
 _QUALITY = 88
 _RECENT_COUNT = 100
 _RECENT_EVERY_SECONDS = 0.3
@@ -73,7 +72,7 @@ class Recordings:
         self.recent: tuple[Recent, ...] = ()
         self.kept = tuple(entries_of(folder, "*.jpg"))
         self._folder = folder
-        self._is_keeping = threading.Lock()
+        self._errands = Errands(f"A frame was not kept in {folder}")
         self._last_seconds = -_RECENT_EVERY_SECONDS
         self._last_kept = time.monotonic()
 
@@ -86,18 +85,9 @@ class Recordings:
         self.recent = (*self.recent, Recent(frame.arrived, jpeg, size))[-_RECENT_COUNT:]
         is_short = len(self.kept) < _KEPT_COUNT
         is_due = time.monotonic() - self._last_kept > _KEPT_EVERY_SECONDS
-        if shows_running_belt and (is_short or is_due) and self._is_keeping.acquire(blocking=False):
+        if shows_running_belt and (is_short or is_due) and self._errands.is_free:
             self._last_kept = time.monotonic()
-            threading.Thread(target=self._keep_aside, args=[frame], daemon=True).start()
-
-    def _keep_aside(self, frame: Frame) -> None:
-        """On a thread of its own, since the camera must not wait for the disk."""
-        try:
-            self._keep(frame)
-        except OSError as error:
-            _log.exception("A frame was not kept in %s: %s", self._folder, error.strerror)
-        finally:
-            self._is_keeping.release()
+            self._errands.start(lambda: self._keep(frame))
 
     def _keep(self, frame: Frame) -> None:
         path = self._folder / f"{frame.arrived * 1000:.0f}.jpg"
