@@ -7,7 +7,7 @@ READY := .venv/installed
 # uv leaves no bytecode, and without it each stage would compile MLflow and Prefect again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo lint check test benchmark speed lock
+.PHONY: install demo lint check test benchmark cameras speed lock
 
 install: $(READY)
 
@@ -36,6 +36,9 @@ test: lint
 
 benchmark: $(READY)
 	$(BIN)/python benchmarks/three_cameras.py $(DATA) build/benchmark
+
+cameras: $(READY)
+	PYTHONPATH=benchmarks $(BIN)/python -m real_cameras $(DATA) $(PARTS)
 
 speed: $(READY)
 	PYTHONPATH=benchmarks $(BIN)/python -m speed $(DATA) build/speed \

@@ -95,10 +95,10 @@ class Rig(contextlib.AbstractContextManager):
         self.start("rtsp", "mediamtx", "mediamtx.yml")
         until(lambda: is_listening(self.ports["rtsp"]), 20)
 
-    def stream(self, camera: str, h264: Path) -> str:
+    def stream(self, camera: str, h264: Path, pace: float = 1) -> str:
         """Plays the file round and round. Returns its address."""
         place = f"127.0.0.1:{self.ports['rtsp']}/{camera}"
-        source = ["-re", "-stream_loop", -1, "-i", h264, "-c", "copy"]
+        source = ["-readrate", pace, "-stream_loop", -1, "-i", h264, "-c", "copy"]
         self.start(
             camera,
             "ffmpeg",

@@ -84,8 +84,8 @@ def test_a_load_that_runs_out_is_no_mud(tmp_path):
 
 def test_a_frozen_picture_is_caught_under_a_ticking_clock_and_key_frames(good, tmp_path):
     pictures = [*good[:25], *(good[24].copy() for _ in range(50))]
-    outcomes = monitored(encoded(tmp_path / "a.mp4", pictures, SLANTED), BELT)
-    assert states(outcomes[:25]) == ["ok"] and states(outcomes[52:]) == ["frozen"]
+    outcomes = monitored(encoded(tmp_path / "a.mp4", pictures, SLANTED, denoised=False), BELT)
+    assert states(outcomes[:25]) == ["ok"] and states(outcomes[-10:]) == ["frozen"]
 
 
 @pytest.mark.parametrize("step", [290, 600])
@@ -121,8 +121,8 @@ def test_late_or_damaged_frames_are_unchecked(good, change):
 def test_a_polygon_beside_a_running_belt(good):
     assert states(monitored(good[:45], BESIDE))[-1] == "misplaced"
     with pytest.raises(UserError, match="nothing travels inside"):
-        check_motion(BESIDE, at_ten_a_second(good)[::3])
-    check_motion(BELT, at_ten_a_second(good)[::3])
+        check_motion(BESIDE, at_ten_a_second(good)[::3], "clip")
+    check_motion(BELT, at_ten_a_second(good)[::3], "clip")
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,20 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 from ruamel.yaml import CommentedSeq
 
+from beltwatch.commission.scene_maps import check_stills_move
 from beltwatch.config.params import editing_params
 from beltwatch.config.workspace import Workspace
+from beltwatch.data.readers.source import SourceFrame
 from beltwatch.data.scan import scan
 from beltwatch.data.splits import split_of
 from beltwatch.data.store import add_frames
 from beltwatch.data.survey import describe, summary
 from beltwatch.inference.belt import read_belt
+from beltwatch.inference.images import decode_image
 from beltwatch.processes.programs import run
 
 
@@ -25,8 +29,15 @@ def add(
     if empty:
         for frame in source.frames:
             frame.boxes = frame.boxes or []
+    polygon = polygon or source.belt
+    if polygon:
+
+        def read(frame: SourceFrame) -> np.ndarray:
+            return decode_image(source.read_bytes(frame.file), frame.name)
+
+        check_stills_move(polygon, source.frames, read, belt or path)
     with FileLock(workspace.local / "add.lock"):
-        memo, polygon = workspace.local / "added" / f"{camera}.json", polygon or source.belt
+        memo = workspace.local / "added" / f"{camera}.json"
         stored = add_frames(workspace.cameras, camera, source, polygon, params.split, renames, memo)
         run(workspace.root, "dvc", "--wait-for-lock", "add", "--quiet", f"cameras/{camera}")
         can_train = any(split_of(record) == "train" for record in stored.records)

@@ -12,6 +12,7 @@ from beltwatch.data.known_clips import Passages, find_clips
 from beltwatch.data.store import camera_names, check_camera_name, read_camera
 from beltwatch.inference.belt import polygon_in, read_belt, write_belt
 from beltwatch.inference.bundle import BELT_FILE, checksum
+from beltwatch.monitoring.monitor import check_motion
 from beltwatch.processes.programs import run
 from beltwatch.vision.geometry import Size
 from beltwatch.vision.video import VideoFile
@@ -27,6 +28,8 @@ def add_clips(camera: str, path: Path, belt: Path | None) -> None:
         polygon = read_camera(workspace.cameras / camera).belt
     sizes = [size for clip in clips for size in _read_through(clip.video)]
     outlines = [polygon_in(polygon, size) for size in sizes]  # fails unless it fits them all
+    if polygon:
+        check_motion(polygon, VideoFile(clips[0].video), clips[0].video)
 
     with FileLock(workspace.local / "add.lock"):
         folder.mkdir(parents=True, exist_ok=True)
@@ -37,7 +40,7 @@ def add_clips(camera: str, path: Path, belt: Path | None) -> None:
                 with clip.video.open("rb") as video, whole_file(stored) as copy:
                     shutil.copyfileobj(video, copy)
         if polygon:
-            write_belt(folder / BELT_FILE, outlines[0], "", sizes[0])
+            write_belt(folder / BELT_FILE, outlines[0], "", sizes[0], polygon.direction)
         run(workspace.home, "dvc", "--wait-for-lock", "add", "--quiet", f"clips/{camera}")
     objects = sum(len(clip.objects) for clip in clips)
     clean = sum(not clip.objects for clip in clips)

@@ -11,7 +11,13 @@ from beltwatch.inference.belt import read_belt
 from beltwatch.inference.blindness import REMEDIES
 from beltwatch.inference.detections import draw_detections
 from beltwatch.inference.detector import Detector
-from beltwatch.inference.images import BitDepth, find_images, read_image, write_image
+from beltwatch.inference.images import (
+    IMAGE_SUFFIXES,
+    BitDepth,
+    find_images,
+    read_image,
+    write_image,
+)
 from beltwatch.inference.ruler import Ruler
 from beltwatch.vision.geometry import size_of
 
@@ -38,6 +44,17 @@ def predict(
         paths = [path for path in paths if draw.resolve() not in path.resolve().parents]
     if out.is_dir() or out.resolve() in {path.resolve() for path in [*paths, belt] if path}:
         raise UserError(f"{out}: is a folder or one of the inputs. Give another --out FILE.")
+    if _is_video(images):
+        from beltwatch.cli.predict_video import predict_video
+        from beltwatch.monitoring.alarms import Alarmer
+
+        lowest = None if min_score is None else dict.fromkeys(detector.manifest.classes, min_score)
+        predict_video(images, Alarmer(detector, lowest, ruler=ruler), polygon, out, draw)
+        return
+    if belt and polygon and images.is_dir():
+        from beltwatch.commission.scene_maps import check_stills_move
+
+        check_stills_move(polygon, paths, read_image, belt)
     detector.depth = BitDepth.of(paths, Path.read_bytes)
     failures = []
 
@@ -62,3 +79,11 @@ def predict(
         print(f"{out}: {len(detections)} detections in {len(paths) - len(failures)} images")
     if failures:
         raise UserError(list_of(f"{len(failures)} images were not checked", sorted(failures)))
+
+
+def _is_video(path: Path) -> bool:
+    if not path.is_file() or path.suffix.lower() in IMAGE_SUFFIXES:
+        return False
+    from beltwatch.vision.video import VIDEO_SUFFIXES  # one image should not wait for FFmpeg
+
+    return path.suffix.lower() in VIDEO_SUFFIXES

@@ -8,15 +8,15 @@ from beltwatch.cli.arguments import add_belt, add_model, add_ruler, bounded, com
 
 def register(commands: Any) -> None:
     argument = command(
-        commands, "predict", "beltwatch.cli.predict:predict", "find objects in image files"
+        commands, "predict", "beltwatch.cli.predict:predict", "find objects in images or a video"
     )
     add_model(argument)
-    argument("images", type=Path, metavar="IMAGES", help="an image, or a folder of them")
+    argument("images", type=Path, metavar="IMAGES", help="an image, a folder of them, or a video")
     add_belt(argument)
     add_ruler(argument)
     argument("--provider", default="cpu", help="of ONNX Runtime, such as cuda; default: cpu")
     argument("--out", type=Path, metavar="FILE", required=True, help="the JSON list to write")
-    argument("--draw", type=Path, metavar="DIR", help="also write pictures with the boxes")
+    argument("--draw", type=Path, metavar="DIR", help="also write them back with their boxes")
     argument("--min-score", type=bounded(float, 0, 1), help="override the bundle's thresholds")
 
     argument = command(commands, "serve", "beltwatch.cli.serve:serve", "answer POST /detect")

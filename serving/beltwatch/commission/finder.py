@@ -16,7 +16,6 @@ from beltwatch.commission.scene_maps import SceneMaps
 from beltwatch.inference.belt import Belt
 from beltwatch.monitoring.belt_view import BeltView
 from beltwatch.monitoring.travel import Odometer
-from beltwatch.vision.corners import visible_hull
 from beltwatch.vision.geometry import UNIT_SQUARE, Size, polygon_area, size_of
 from beltwatch.vision.video import Frame
 
@@ -54,9 +53,7 @@ def propose_belt(footage: Footage, maps: SceneMaps) -> Belt | None:
         else:
             is_belt = maps.loaded_share(outline.polygon) >= _LEAST_LOADED
         if is_belt:
-            polygon = visible_hull(outline.polygon * np.divide(footage.size, size), footage.size)
-            x, y = outline.along.round(3).tolist()
-            return Belt(Belt.of(polygon.astype(float), None).points, footage.size, (x, y))
+            return Belt.of(outline.polygon * footage.size / size, footage.size, outline.along)
 
     # A camera close above a belt sees neither its edges nor, perhaps, any streak.
     whole = UNIT_SQUARE * size
@@ -71,8 +68,7 @@ def _motion_in(
 ) -> _Motion:
     if not stretches or polygon_area(polygon) < _LEAST_SHARE * np.prod(size):
         return _Motion(False, None, False)
-    direction = None if along is None else (float(along[0]), float(along[1]))
-    view = BeltView(Belt(Belt.of(polygon, None).points, size, direction), size)
+    view = BeltView(Belt.of(polygon, size, along), size)
     travels = []
     for stretch in sorted(stretches, key=lambda stretch: -stretch.running)[:2]:
         odometer = Odometer(view.mask)

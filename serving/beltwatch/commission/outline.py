@@ -8,8 +8,8 @@ import numpy as np
 
 from beltwatch.commission.fan import Fan
 from beltwatch.commission.scene_maps import SceneMaps
-from beltwatch.vision.corners import visible_hull
 from beltwatch.vision.filters import band, blurred, to_grey
+from beltwatch.vision.geometry import UNIT_SQUARE
 
 # Slopes of the usual picture, in grey levels a pixel. Compression leaves 0.3 along a smooth belt.
 _FAINTEST_STREAK, _FAINTEST_FIXTURE = 0.25, 0.42
@@ -18,6 +18,8 @@ _FIXTURE, _NOTHING = -2, -0.03  # what a lane counts for, beside 1 for a streak 
 _SHORTEST_LANE, _FEWEST_LANES = 25, 12  # pixels
 _BLUR_LANES = 2  # by which an edge's line spreads outwards
 _BARE_EDGE = 0.1  # of the belt's width: a featureless strip up to the next fixture is belt too
+_FULL = 0.7  # of its lanes
+_MOST_SLANT = 0.3
 _END_MARGIN = 0.06  # of its length, since a chute's shadow falls on the belt
 
 
@@ -89,40 +91,54 @@ class Lanes:
         return np.select([is_fixture, is_belt], [_FIXTURE, 1], _NOTHING)
 
     def _ends(self, first: int, last: int) -> list[np.ndarray]:
-        """Two points in the frame on each end. They lie outside it where the belt leaves it."""
-        activity, seen = self._activity[first:last], self._fan.in_frame[first:last]
-        usual = np.percentile((activity * seen)[:, self._stretch], 70, axis=1, keepdims=True)
-        is_loaded = usual > self._least_load
-        has_no_load = is_loaded & (activity < np.minimum(0.4 * usual, 2 * self._least_load))
-        streak = np.abs(cv2.blur(self._across[first:last], (15, 1)))
-        limit = np.maximum(_FAINTEST_FIXTURE + _GHOST * activity, blurred(streak, 2))
+        """Two points on each end of the belt that lies within the frame."""
+        seen = self._fan.in_frame[first:last]
+        has_no_load = self._has_no_load(first, last)
+        streak = blurred(np.abs(cv2.blur(self._across[first:last], (15, 1))), 2)
+        limit = np.maximum(_FAINTEST_FIXTURE + _GHOST * self._activity[first:last], streak)
         is_fixture = self._standing[first:last] > 1.5 * limit
         # A belt goes on until something ends it, and it is safer to watch too much.
-        votes = np.select([has_no_load, is_fixture], [-3, -1], 1) * seen
-        middle = (self._stretch.start + self._stretch.stop) // 2
-        halves = np.array_split(np.arange(last - first), 2)
-        rows = first + np.array([half.mean() for half in halves])
+        votes = np.select([has_no_load, is_fixture], [-3, -1], 0.6) * seen
         margin = round(_END_MARGIN * seen.sum(axis=1).max())
+        middle = (self._stretch.start + self._stretch.stop) // 2
+        halves = np.array_split(np.arange(last - first), 2)  # an end may lie aslant
 
-        def end(way: int) -> np.ndarray:
-            outwards = np.s_[middle::way]
-            reach = np.array([np.cumsum(votes[h, outwards].sum(axis=0)).argmax() for h in halves])
-            beyond = np.s_[reach.max() : reach.max() + 10]
-            # Where a load ends, its end is plain, and may lie aslant. Any other is taken as square.
-            if has_no_load[:, outwards][:, beyond].sum() < 3 * max(is_loaded.sum(), 1):
-                reach[:] = reach.mean() + margin
-            leaves_frame = seen[:, outwards][:, reach.max() :][:, :4].sum() < 2 * (last - first)
-            if leaves_frame:
-                reach[:] = 1.2 * len(self._fan.distances)
-            columns = np.maximum(middle + way * reach, -self._fan.distances[0] / 2)
-            return self._fan.place(rows, columns)
+        def reach(half: np.ndarray, way: int) -> int | None:
+            end = int(np.cumsum(votes[half, middle::way].sum(axis=0)).argmax())
+            if has_no_load[half, middle::way][:, end : end + 10].sum() < 3 * len(half):
+                end += margin
+            leaves_frame = seen[half, middle::way][:, end : end + 4].sum() < 2 * len(half)
+            return None if leaves_frame else end
 
-        return [end(-1), end(1)]
+        rows = first + np.array([half.mean() for half in halves])
+        ends = []
+        for way in (-1, 1):
+            reaches = [end for half in halves if (end := reach(half, way)) is not None]
+            if len(reaches) == 2:
+                # Part of a chute may be as smooth as a belt, so the nearer half has its say.
+                square = self._fan.place(rows, np.full(2, middle + way * min(reaches)))
+                slant = _MOST_SLANT * np.linalg.norm(square[1] - square[0])
+                ends.append(
+                    self._fan.place(rows, middle + way * np.minimum(reaches, min(reaches) + slant))
+                )
+        return ends
+
+    def _has_no_load(self, first: int, last: int) -> np.ndarray:
+        """Where a belt that is loaded from edge to edge falls quiet: that is plainly its end."""
+        activity = self._activity[first:last] * self._fan.in_frame[first:last]
+        usual = np.percentile(activity[:, self._stretch], 70, axis=1, keepdims=True)
+        is_loaded = usual > self._least_load
+        is_quiet = activity < np.minimum(0.4 * usual, 2 * self._least_load)
+        return is_quiet & is_loaded & (is_loaded.mean() > _FULL)
 
     def _polygon(self, first: int, last: int, ends: list[np.ndarray]) -> np.ndarray:
-        sides = [self._fan.place(np.full(2, row - 0.5), np.array([0, 50])) for row in (first, last)]
-        corners = [_meeting(sides[s], ends[e]) for s, e in ((0, 0), (0, 1), (1, 1), (1, 0))]
-        return visible_hull(np.array(corners), self._fan.size).astype(float)
+        fan, middle = self._fan, (self._stretch.start + self._stretch.stop) / 2
+        sides = [fan.place(np.full(2, row - 0.5), np.array([0, 50])) for row in (first, last)]
+        inside = fan.place(np.array((first + last) / 2), np.array(middle))
+        polygon = UNIT_SQUARE * fan.size
+        for line in sides + ends:
+            polygon = _cut(polygon, line, inside)
+        return polygon
 
 
 def _best_run(values: np.ndarray) -> tuple[int, int, float]:
@@ -133,8 +149,16 @@ def _best_run(values: np.ndarray) -> tuple[int, int, float]:
     return int(sums[: end + 1].argmin()), end, float(gains[end])
 
 
-def _meeting(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of two lines, each given by two points."""
-    a, b, c, d = np.c_[np.vstack([first, second]), np.ones(4)]
-    point = np.cross(np.cross(a, b), np.cross(c, d))
-    return point[:2] / point[2]
+def _cut(polygon: np.ndarray, line: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """What is left of a convex polygon on that point's side of the line through two others."""
+    x, y = line[1] - line[0]
+    normal = np.array([-y, x]) * np.copysign(1, (inside - line[0]) @ [-y, x])
+    depths = (polygon - line[0]) @ normal
+    corners = []
+    for index, (corner, depth) in enumerate(zip(polygon, depths, strict=True)):
+        before, its_depth = polygon[index - 1], depths[index - 1]
+        if depth * its_depth < 0:
+            corners.append(before + (corner - before) * its_depth / (its_depth - depth))
+        if depth >= 0:
+            corners.append(corner)
+    return np.reshape(corners, (-1, 2))

@@ -1,14 +1,23 @@
 """What stays and what changes in a camera's picture, whoever walks by."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
+from beltwatch.common.errors import UserError
+from beltwatch.common.parallel import in_parallel
+from beltwatch.common.sampling import spread
+from beltwatch.inference.belt import Belt
+from beltwatch.monitoring.belt_view import small_size
+from beltwatch.monitoring.health import Fault
 from beltwatch.vision.filters import band, blurred, to_grey
 from beltwatch.vision.geometry import Size, polygon_mask, size_of
 
+T = TypeVar("T")
+FEWEST_FRAMES = 20
 _BLOCKS = 7  # of time: a passer-by is in few of them
 _LEAST_LOAD, _LOAD_OVER_QUIET = 1.0, 2.5  # activity in grey levels, and against the quietest
 _NOISE_LEFT_BY_BLUR = 0.33  # blurring shrinks noise far more than it shrinks lumps
@@ -53,11 +62,30 @@ class SceneMaps:
     def loaded_share(self, polygon: np.ndarray) -> float:
         return float((self.activity > self.least_load)[self._mask(polygon)].mean())
 
+    def is_beside_the_load(self, polygon: np.ndarray) -> bool:
+        is_loaded, inside = self.activity > self.least_load, self._mask(polygon)
+        return bool(is_loaded[inside].mean() < 0.1 and (is_loaded & ~inside).mean() > 0.08)
+
     def shows_motion(self, polygon: np.ndarray) -> bool:
         """A smooth belt shows little, so only noise alone, or a load elsewhere, says no."""
-        is_loaded, inside = self.activity > self.least_load, self._mask(polygon)
-        is_beside = is_loaded[inside].mean() < 0.1 and (is_loaded & ~inside).mean() > 0.08
-        return not is_beside and bool(self.is_noise[inside].mean() < 0.7)
+        is_noise = self.is_noise[self._mask(polygon)].mean() > 0.7
+        return not (is_noise or self.is_beside_the_load(polygon))
 
     def _mask(self, polygon: np.ndarray) -> np.ndarray:
         return polygon_mask(polygon, size_of(self.activity))
+
+
+def check_stills_move(
+    belt: Belt, stills: Sequence[T], read: Callable[[T], np.ndarray], place: object
+) -> None:
+    """Refuses a polygon within which nothing changes, while a load passes outside it."""
+    if len(stills) < FEWEST_FRAMES:
+        return
+    try:
+        pictures = list(in_parallel(read, spread(stills, FEWEST_FRAMES)))
+        size = size_of(pictures[0])
+        polygon = belt.polygon(size) * np.divide(small_size(size), size)
+    except (UserError, OSError):  # whatever reads a frame for its objects says so
+        return
+    if SceneMaps.of(pictures, small_size(size)).is_beside_the_load(polygon):
+        raise UserError(f"{place}: {Fault.BESIDE.value.reason}")

@@ -7,7 +7,7 @@ import numpy as np
 from beltwatch.commission.checks import Judgement, judge_stills, judge_video
 from beltwatch.commission.finder import propose_belt
 from beltwatch.commission.footage import Footage, Still
-from beltwatch.commission.scene_maps import SceneMaps
+from beltwatch.commission.scene_maps import FEWEST_FRAMES, SceneMaps
 from beltwatch.common.parallel import in_parallel
 from beltwatch.common.sampling import spread
 from beltwatch.inference.belt import Belt, check_outline
@@ -18,7 +18,6 @@ from beltwatch.monitoring.observer import Observation
 from beltwatch.vision.geometry import UNIT_SQUARE
 
 FORMAT_VERSION = 1
-FEWEST_FRAMES = 20
 _COMPASS = ["right", "down-right", "down", "down-left", "left", "up-left", "up", "up-right"]
 _TITLES = {
     Fault.DARK.value: "Too dark",
@@ -115,7 +114,7 @@ def survey_camera(
     maps = SceneMaps.of(in_parallel(Still.decode, spread(footage.stills, 100)), small_size(size))
     found = given or propose_belt(footage, maps)
     polygon = found.polygon(size) if found else UNIT_SQUARE * size
-    belt = replace(Belt.of(polygon, size), direction=found.direction if found else None)
+    belt = Belt.of(polygon, size, found.direction if found else None)
     judged = judge_video(footage, belt) if footage.video else judge_stills(footage, belt)
 
     speed = _speed(footage, judged)

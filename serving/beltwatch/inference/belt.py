@@ -1,10 +1,11 @@
 """A camera's belt polygon."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from beltwatch.common.errors import UserError
 from beltwatch.common.files import load_json, validate, write_json
@@ -33,8 +34,14 @@ class Belt:
     direction: Direction | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, points: np.ndarray, size: Size | None) -> "Belt":
-        return cls(tuple((x, y) for x, y in points.tolist()), size)
+    def of(
+        cls, points: np.ndarray, size: Size | None, direction: ArrayLike | None = None
+    ) -> "Belt":
+        corners = tuple((x, y) for x, y in points.tolist())
+        if direction is None:
+            return cls(corners, size)
+        x, y = np.round(direction, 3).tolist()
+        return cls(corners, size, (x, y))
 
     def polygon(self, size: Size) -> np.ndarray:
         """The polygon in the pixels of a frame, which may be a scaled stream of the same view."""
@@ -95,12 +102,12 @@ def belt_in(drawing: LabelMe, path: str) -> Belt:
     outline = shapes[0].outline
     if polygon_area(cv2.convexHull(outline.astype(np.float32))) < 64:
         raise UserError(f"{path}: shape '{shapes[0].label}' encloses no area in pixels. {_REDRAW}")
-    belt = Belt.of(outline, drawing.size)
+    belt = Belt.of(outline, drawing.size, drawing.travel)
     try:
         check_outline(belt.polygon(belt.size) if belt.size else outline, belt.size)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
-    return replace(belt, direction=drawing.travel)
+    return belt
 
 
 def write_belt(

@@ -14,14 +14,14 @@ from beltwatch.monitoring.belt_view import BeltView
 from beltwatch.monitoring.coverage import sightings_needed
 from beltwatch.monitoring.observer import Observation
 from beltwatch.monitoring.rules import ACTIONS, Action, Rules, action_for
-from beltwatch.monitoring.tracks import Sighting, Track, Tracker
+from beltwatch.monitoring.tracks import SAME_BOX, Sighting, Track, Tracker
 from beltwatch.vision.geometry import box_areas, box_ious, box_overlaps, scaling, warp_boxes
 from beltwatch.vision.video import Frame
 
 _PROOF_SECONDS = 3  # that something seen from the start is given to prove a fixture
 _START_SECONDS = 0.3
 _ENTERING_SECONDS = 1.5  # without moving, after which it is not going to come further in
-_PIECE, _SAME_BOX = 0.7, 0.6  # the share of a box that lies in another; and an IoU
+_PIECE = 0.7  # the share of a box that lies in another
 _DOUBT_SECONDS = 5
 _MOST_DOUBTS = 2.5  # sightings that led nowhere, each weighed from 0 at the threshold to 1
 
@@ -34,6 +34,14 @@ class Alarm:
     box: dict[str, Any]  # label, score, xyxy and the measures
     others: list[dict[str, Any]]  # the frame's other objects, each with its `track`
     escalates: bool = False  # the object has had a weaker alarm
+
+
+@dataclass(frozen=True)
+class _Pending:
+    action: Action
+    frame: Frame
+    row: dict[str, Any]
+    rows: dict[str, dict[str, Any]]  # of all objects in that frame, by track
 
 
 @dataclass
@@ -55,7 +63,7 @@ class Alarmer:
         self._times = deque[float](maxlen=8)
         self._began = 0.0
         self._raised: dict[Track, Action] = {}
-        self._waiting: dict[Track, Alarm] = {}
+        self._waiting: dict[Track, _Pending] = {}
         self._doubts = deque[tuple[float, float]]()  # when, and how much
 
     @property
@@ -85,9 +93,10 @@ class Alarmer:
             if not track.misses and not self._may_be_fixture(track, observation)
         ]
         needed = self._sightings_needed(observation)
+        rows = {track.id: track.last.row for track in seen}
         for track in seen:
             track.is_confirmed |= track.sightings >= needed
-            self._prepare(track, seen, observation.frame, needed)
+            self._prepare(track, rows, observation.frame, needed)
 
         due = [track for track in ended if self._is_owed_an_alarm(track, observation)]
         due += [track for track in self._tracker.tracks if self._is_due(track, seconds)]
@@ -133,7 +142,9 @@ class Alarmer:
             return False
         return fixtures.are_proved or observation.frame.seconds - track.began < _PROOF_SECONDS
 
-    def _prepare(self, track: Track, seen: list[Track], frame: Frame, needed: int) -> None:
+    def _prepare(
+        self, track: Track, rows: dict[str, dict[str, Any]], frame: Frame, needed: int
+    ) -> None:
         """Of the classes that it has been given, the one with the strongest action counts."""
 
         def strength(label: str) -> tuple[int, float]:
@@ -143,11 +154,8 @@ class Alarmer:
         label = max(steady or [track.label], key=strength)
         action = self._action(track.rows[label])
         if _is_stronger(action, self._raised.get(track)):
-            box = _in_full(
-                track.last.row | {key: track.rows[label][key] for key in ("label", "score")}
-            )
-            others = [_in_full(t.last.row) | {"track": t.id} for t in seen if t is not track]
-            self._waiting[track] = Alarm(track.id, action, frame, box, others)
+            named = {key: track.rows[label][key] for key in ("label", "score")}
+            self._waiting[track] = _Pending(action, frame, track.last.row | named, rows)
 
     def _action(self, row: dict[str, Any]) -> Action:
         return action_for(self.rules, row["label"], row.get("length_mm"))
@@ -181,19 +189,24 @@ class Alarmer:
                 continue
             own, its = track.expected[None], other.expected[None]
             is_piece = box_overlaps(own, its) > _PIECE * min(box_areas(own), box_areas(its))
-            if box_ious(own, its) > _SAME_BOX or (is_piece and track.label in other.counts):
+            if box_ious(own, its) > SAME_BOX or (is_piece and track.label in other.counts):
                 return other
         return None
 
     def _raise(self, track: Track) -> Alarm | None:
-        alarm, whole = self._waiting.pop(track), track
-        if track not in self._raised and (whole := self._whole_of(track) or track) is not track:
+        pending = self._waiting.pop(track)
+        others = [
+            _in_full(row) | {"track": id_} for id_, row in pending.rows.items() if id_ != track.id
+        ]
+        whole = None if track in self._raised else self._whole_of(track)
+        if whole:
             track.id, self._raised[track] = whole.id, self._raised[whole]
         before = self._raised.get(track)
-        if not _is_stronger(alarm.action, before):
+        if not _is_stronger(pending.action, before):
             return None
-        self._raised[track] = self._raised[whole] = alarm.action
-        return Alarm(track.id, alarm.action, alarm.frame, alarm.box, alarm.others, bool(before))
+        self._raised[track] = self._raised[whole or track] = pending.action
+        box = _in_full(pending.row)
+        return Alarm(track.id, pending.action, pending.frame, box, others, bool(before))
 
 
 def _is_stronger(action: Action, than: Action | None) -> bool:

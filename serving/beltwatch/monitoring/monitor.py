@@ -158,7 +158,7 @@ class Monitor:
         return self._ruler
 
 
-def check_motion(belt: Belt, frames: Iterable[Frame]) -> None:
+def check_motion(belt: Belt, frames: Iterable[Frame], place: object) -> None:
     """Refuses a polygon beside a running belt. With the belt stopped there is no telling."""
     monitor, outcome, began = Monitor(belt), None, None
     for frame in frames:
@@ -167,4 +167,4 @@ def check_motion(belt: Belt, frames: Iterable[Frame]) -> None:
         if monitor.memory.speed or frame.seconds - began > _MOTION_SECONDS:
             break
     if outcome and Fault.BESIDE in outcome.observation.faults:
-        raise UserError(Fault.BESIDE.value.reason)
+        raise UserError(f"{place}: {Fault.BESIDE.value.reason}")

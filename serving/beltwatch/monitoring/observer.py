@@ -20,7 +20,7 @@ from beltwatch.monitoring.travel import Odometer, Travel
 from beltwatch.vision.geometry import UNIT_SQUARE, Size
 from beltwatch.vision.video import Frame
 
-_SLOW_CHECK_SECONDS = 0.19  # focus and aim do not change from frame to frame
+_SLOW_CHECK_SECONDS = 0.29  # focus and aim do not change from frame to frame
 _LAMP_OFF_SHARE, _LAMP_OFF_LEVEL = 0.3, 40  # of the brightest recent frame; and in grey levels
 _USUAL_SHARPNESS_SECONDS = 600
 _LONG_GAP_SECONDS = 0.5
@@ -104,9 +104,8 @@ class Observer:
         return Frame(cv2.resize(self._background, size))
 
     def _view_for(self, size: Size) -> BeltView:
-        way = self._heading.direction
-        direction = None if way is None else (float(way[0]), float(way[1]))
-        return BeltView(replace(self._belt, direction=direction), size)
+        belt = Belt.of(np.array(self._belt.points), self._belt.size, self._heading.direction)
+        return BeltView(belt, size)
 
     def _aim(self, view: BeltView) -> None:
         """Starts afresh all that works on the rectified belt."""
@@ -137,7 +136,7 @@ class Observer:
         brightest = max(level for _, level in self._levels)
         if level < min(_LAMP_OFF_SHARE * brightest, _LAMP_OFF_LEVEL):
             return {Fault.DARK}
-        fault = picture.light_fault(frame, self._view, on_belt)
+        fault = picture.light_fault(frame, self._view, on_belt, level)
         return {fault} if fault else set()
 
     def _look(self, frame: Frame, view: np.ndarray, grey: np.ndarray) -> set[Fault]:

@@ -22,14 +22,15 @@ _NOISE_IN_FINE_DETAIL = 0.115  # for white noise, as a share of the finest detai
 
 def brightness(on_belt: np.ndarray) -> float:
     """Of the belt's brighter parts, since objects show on a black belt too."""
-    return float(np.percentile(on_belt, 75))
+    rank = 3 * len(on_belt) // 4
+    return float(np.partition(on_belt, rank)[rank])
 
 
-def light_fault(frame: Frame, belt: BeltView, on_belt: np.ndarray) -> Fault | None:
-    """`on_belt` holds the grey levels of the belt's pixels."""
+def light_fault(frame: Frame, belt: BeltView, on_belt: np.ndarray, level: float) -> Fault | None:
+    """`on_belt` holds the grey levels of the belt's pixels, and `level` is their brightness."""
     small = frame.halved(belt.shrink)
     blind = blindness(small, belt.outline * size_of(small))
-    if blind == "dark" or brightness(on_belt) < LEAST_BRIGHTNESS:
+    if blind == "dark" or level < LEAST_BRIGHTNESS:
         return Fault.DARK
     if blind or (on_belt > _BURNT_OUT).mean() > _MOST_BURNT_OUT:
         return Fault.BLANK

@@ -9,7 +9,7 @@ from collections import deque
 import numpy as np
 
 _DRIFT_SECONDS = 0.39
-_LEAST_DRIFT = 0.007  # of the pixels: real stopped belts have 0.1, and 0.02 when encoded again
+_LEAST_DRIFT = 0.015  # of the pixels: real stopped belts have 0.1, frozen pictures up to 0.01
 _KEY_FRAME_SECONDS = 1.1  # for which one can disturb a frozen picture
 _BUSY = 0.1  # of the pixels change between two frames when a load passes
 _REPEAT, _STILL_REPEATING = 0.05, 0.35  # of that change: no belt stops so suddenly

@@ -9,7 +9,7 @@ from beltwatch.vision.geometry import polygon_mask
 
 _SIZE = (160, 120)  # whatever the frame's, so that a change of resolution forgets nothing
 _SHAKE = 3  # pixels of that size, so 2 to 2.5% of the frame
-_LEARNED_FROM = 5  # frames
+_LEARNED_FROM = 4  # frames
 _LEAST_MATCH = 0.5
 _LEAST_LANDMARKS = 0.02  # of the frame
 

@@ -13,17 +13,23 @@ from uuid import uuid4
 import numpy as np
 
 from beltwatch.monitoring.fixtures import Patch
-from beltwatch.vision.geometry import box_ious, box_overlaps, warp_boxes
+from beltwatch.monitoring.steps import (
+    SLACK,
+    Guess,
+    growth_between,
+    is_cut,
+    least_errors,
+    step_between,
+)
+from beltwatch.vision.geometry import box_ious, warp_boxes
 
-_EDGE = 0.025  # a side this near the view's edge is where the view ends, not the object
-_SLACK = 0.03  # by which a model's boxes waver
 _LEAST_MOVE = 0.04
-_SAME_BOX = 0.6  # IoU: one thing, which the model has given two names
+SAME_BOX = 0.6  # IoU: one thing, which the model has given two names
 _LONGEST_LEAP = 0.45  # between two looks, where nothing says how fast things go
 _FASTEST = 4.0  # lengths of the view a second
 _PATIENCE_SECONDS, _PATIENCE_LOOKS = 1.0, 3  # for which any unseen track is kept
 _STANDING_LENGTH = 0.15  # of belt that has passed under it
-_LESS_LIKELY = 0.02  # added to the cost of a match
+_LESS_LIKELY, _UNLIKE = 0.02, 0.05  # added to the cost of a match
 
 
 @dataclass(frozen=True)
@@ -73,54 +79,52 @@ class Track:
     def is_entering(self) -> bool:
         """Part of it has yet to come into view, and none of it has left."""
         axis = int(np.abs(self.velocity).argmax())
-        low, high = _is_cut(self.box)[[axis, axis + 2]]
+        low, high = is_cut(self.box)[[axis, axis + 2]]
         return bool(low and not high if self.velocity[axis] > 0 else high and not low)
 
     @property
     def expected(self) -> np.ndarray:
         return self.box + np.tile(self.velocity * self.coasted, 2)
 
-    def cost(self, sighting: Sighting, belt_velocity: np.ndarray, seconds: float) -> float:
-        """How unlike this object the sighting is; infinite if it cannot be this one."""
-        elapsed, box = seconds - self.seen, sighting.box
-        step = _step(self.box, box)
-        size = np.minimum(box[2:] - box[:2], self.box[2:] - self.box[:2]).min()
-        own = self.velocity * self.coasted
-        stays = _LESS_LIKELY * (not sighting.looks_fixed)
-        goes = _LESS_LIKELY * sighting.looks_fixed
-        # Each is a shift, the share of it by which it may be wrong, and how unlikely it is.
-        guesses = [(own, 0.4, goes if np.linalg.norm(own) > _SLACK else 0)]
-        if self.misses <= 2 or not self.is_confirmed:  # later, another object may have come there
-            guesses.append((np.zeros(2), 0, stays))
-            guesses.append((own / 2, 0.5, goes + _LESS_LIKELY))
-            if self.has_moved or not self.is_standing:
-                doubt = 1 if self.sightings == 1 else 0.5
-                guesses.append(
-                    (belt_velocity * elapsed, doubt, goes + _LESS_LIKELY * self.is_standing)
-                )
-        if self.sightings == 1 and not belt_velocity.any() and not sighting.looks_fixed:
-            leap = np.nan_to_num(step)
-            if np.linalg.norm(leap) < min(_LONGEST_LEAP, _FASTEST * elapsed):
-                guesses.append((leap, 0, _SLACK + float(np.linalg.norm(leap))))
+    def costs(
+        self, sightings: list[Sighting], belt_velocity: np.ndarray, seconds: float
+    ) -> np.ndarray:
+        """How unlike this object each sighting is; infinite if it cannot be this one."""
+        boxes = np.array([sighting.box for sighting in sightings])
+        looks_fixed = np.array([sighting.looks_fixed for sighting in sightings])
+        elapsed = seconds - self.seen
+        errors = least_errors(self.box, boxes, self._guesses(belt_velocity, elapsed, looks_fixed))
+        if self.sightings == 1 and not belt_velocity.any():  # it may have gone any way
+            leaps = np.linalg.norm(np.nan_to_num(step_between(self.box, boxes)), axis=1)
+            is_possible = ~looks_fixed & (leaps < min(_LONGEST_LEAP, _FASTEST * elapsed))
+            errors = np.minimum(errors, np.where(is_possible, SLACK + leaps, np.inf))
+        growth = growth_between(self.box, boxes)
+        if self.is_standing:  # another object passes within it, or around it
+            errors[growth > np.log(2)] = np.inf
+        is_other_class = np.array([sighting.label not in self.counts for sighting in sightings])
+        return errors + _UNLIKE * (growth + is_other_class)
 
-        costs = [np.inf]
-        for shift, doubt, penalty in guesses:
-            length = float(np.linalg.norm(shift))
-            error = np.nan_to_num(step - shift)
-            across = abs(error[0] * shift[1] - error[1] * shift[0]) / (length + 1e-9)
-            slack = _SLACK + doubt * length
-            reach = self.box + np.tile(shift, 2) + slack * np.array([-1, -1, 1, 1])
-            is_near = np.linalg.norm(error) <= slack + 0.4 * size
-            is_in_lane = across <= _SLACK + 0.3 * length + 0.4 * size
-            if is_near and is_in_lane and box_overlaps(reach[None], box[None]).any():
-                costs.append(float(np.linalg.norm(error)) + penalty)
-        growth = _growth(self.box, box)
-        if self.is_standing and growth > np.log(2):  # something passes within it, or around it
-            return np.inf
-        return min(costs) + 0.05 * growth + 0.05 * (sighting.label not in self.counts)
+    def _guesses(
+        self, belt_velocity: np.ndarray, elapsed: float, looks_fixed: np.ndarray
+    ) -> list[Guess]:
+        to_stay, to_go = _LESS_LIKELY * ~looks_fixed, _LESS_LIKELY * looks_fixed
+        own = self.velocity * self.coasted
+        guesses = [Guess(own, 0.4, to_go if np.linalg.norm(own) > SLACK else 0)]
+        if self.belt_passed_unseen and not self.is_standing:
+            way = belt_velocity / (np.linalg.norm(belt_velocity) + 1e-9)
+            guesses.append(Guess(way * self.belt_passed_unseen, 0.4, to_go))
+        if self.is_confirmed and self.misses > 2:  # by now another object may be where it was
+            return guesses
+        guesses.append(Guess(np.zeros(2), 0, to_stay))
+        guesses.append(Guess(own / 2, 0.5, to_go + _LESS_LIKELY))  # it slows, or jams
+        if self.has_moved or not self.is_standing:  # it rides the belt, or comes loose again
+            doubt = 1 if self.sightings == 1 else 0.5
+            penalty = to_go + _LESS_LIKELY * self.is_standing
+            guesses.append(Guess(belt_velocity * elapsed, doubt, penalty))
+        return guesses
 
     def follow(self, sighting: Sighting, belt_velocity: np.ndarray, seconds: float) -> None:
-        step = _step(self.box, sighting.box)
+        step = step_between(self.box, sighting.box)
         is_shown = ~np.isnan(step)
         weight = max(0.4, 1 / self.sightings)
         # Where its ends are out of view, it is taken to ride the belt.
@@ -176,15 +180,19 @@ class Tracker:
         self.tracks = [track for track in self.tracks if track not in ended]
 
         groups = _by_box(sightings)
+        firsts = [group[0] for group in groups]
         costs = [
-            (track.cost(group[0], self._running_velocity, seconds), index, track)
-            for index, group in enumerate(groups)
-            for track in self.tracks
+            (cost, index, track)
+            for track in (self.tracks if firsts else [])
+            for index, cost in enumerate(
+                track.costs(firsts, self._running_velocity, seconds).tolist()
+            )
+            if cost < np.inf
         ]
         owners: dict[int, Track] = {}
-        for cost, index, track in sorted(costs, key=lambda entry: entry[0]):
-            if cost < np.inf and index not in owners and track.misses:
-                track.follow(groups[index][0], belt_velocity, seconds)
+        for _, index, track in sorted(costs, key=lambda entry: entry[0]):
+            if index not in owners and track.misses:
+                track.follow(firsts[index], belt_velocity, seconds)
                 owners[index] = track
         for index, group in enumerate(groups):
             if index not in owners:
@@ -212,7 +220,7 @@ class Tracker:
 def _by_box(sightings: list[Sighting]) -> list[list[Sighting]]:
     groups: list[list[Sighting]] = []
     boxes = np.array([sighting.box for sighting in sightings]).reshape(-1, 4)
-    alike = box_ious(boxes, boxes) > _SAME_BOX
+    alike = box_ious(boxes, boxes) > SAME_BOX
     firsts: list[int] = []
     for index, sighting in enumerate(sightings):
         matches = np.flatnonzero(alike[index, firsts])
@@ -222,24 +230,6 @@ def _by_box(sightings: list[Sighting]) -> list[list[Sighting]]:
             groups.append([sighting])
             firsts.append(index)
     return groups
-
-
-def _is_cut(box: np.ndarray) -> np.ndarray:
-    return np.concatenate([box[:2] < _EDGE, box[2:] > 1 - _EDGE])
-
-
-def _step(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """How a box has moved, by the sides that both show. NaN on an axis where they share none."""
-    shown = ~(_is_cut(before) | _is_cut(after)).reshape(2, 2)
-    total, count = ((after - before).reshape(2, 2) * shown).sum(axis=0), shown.sum(axis=0)
-    return total / np.where(count, count, np.nan)
-
-
-def _growth(before: np.ndarray, after: np.ndarray) -> float:
-    """The log of how much a box has grown or shrunk, on the axes where both are whole."""
-    is_whole = ~(_is_cut(before) | _is_cut(after)).reshape(2, 2).any(axis=0)
-    ratios = (after[2:] - after[:2] + _SLACK) / (before[2:] - before[:2] + _SLACK)
-    return float(np.abs(np.log(ratios) * is_whole).sum())
 
 
 def _has_ended(track: Track, seconds: float, is_still_there: Callable[[Patch], bool]) -> bool:

@@ -15,9 +15,11 @@ from beltwatch.vision.filters import band, lane_means
 from beltwatch.vision.geometry import scaling, translation, warp_image
 
 VIEW_SIZE = (160, 96)  # of the rectified belt that it is given
-_PADDED = (288, 160)  # so that no shift wraps around
+_PADDED = (256, 144)  # room for shifts of 0.8 of the view's length
 _NO_SHIFT = np.array(_PADDED) // 2 - 1  # its place in a map of shifts
-_NEAR_SHIFTS = np.s_[49:110, 93:194]  # where chance matches are strongest
+# Puts no shift in the middle of the map, as fftshift would.
+_CENTRED = (1j * (-1) ** np.indices((_PADDED[1], _PADDED[0] // 2 + 1)).sum(axis=0)).astype("c8")
+_NEAR_SHIFTS = np.s_[41:102, 77:178]  # where chance matches are strongest
 _QUICK_SECONDS, _SLOW_SECONDS = 0.06, 0.4  # between the frames that are compared
 _MEMORY_SECONDS = 1.0
 # In standard deviations. Stopped belts reach 6, and the faintest running one has 9.
@@ -50,6 +52,7 @@ class _Change:
     picture: np.ndarray
     spectrum: np.ndarray
     seconds: float  # between its two frames
+    is_busy: bool
 
 
 class Correlator:
@@ -95,8 +98,8 @@ class Correlator:
 
     def _gather(self, before: _Change, after: _Change) -> np.ndarray:
         lag, shifts = (before.seconds + after.seconds) / 2, _shift_map(before, after)
-        shifts /= _deviation(shifts)
-        is_busy = min(before.picture.std(), after.picture.std()) > _BUSY
+        shifts = shifts / _deviation(shifts)
+        is_busy = before.is_busy and after.is_busy
         is_plain = is_busy and shifts.max() >= _PLAIN_PROMINENCE
         if not is_plain:  # in a thrifty stream, two lone blocks may match by chance
             shifts = _MOST_FROM_ONE_STEP * np.tanh(shifts / _MOST_FROM_ONE_STEP)
@@ -119,17 +122,23 @@ def _change(difference: np.ndarray, seconds: float) -> _Change:
     strength = np.sqrt(np.abs(cv2.blur(difference * difference, (15, 15))))
     picture = difference / (strength + _LEAST_CHANGE)
     spectrum = np.fft.rfft2(picture, _PADDED[::-1])
-    return _Change(picture, spectrum / np.sqrt(np.abs(spectrum) + 1e-3), seconds)
+    return _Change(
+        picture, spectrum / np.sqrt(np.abs(spectrum) + 1e-3), seconds, _spread(picture) > _BUSY
+    )
 
 
 def _shift_map(before: _Change, after: _Change) -> np.ndarray:
     """How much better each shift matches than its opposite."""
-    one_way = 1j * (after.spectrum * before.spectrum.conj()).imag
-    return np.ascontiguousarray(np.fft.fftshift(np.fft.irfft2(one_way))[1:, 1:])
+    one_way = (after.spectrum * before.spectrum.conj()).imag
+    return np.fft.irfft2(one_way * _CENTRED)[1:, 1:]
+
+
+def _spread(values: np.ndarray) -> float:
+    return cv2.norm(values) / values.size**0.5
 
 
 def _deviation(shifts: np.ndarray) -> float:
-    return float(max(shifts[_NEAR_SHIFTS].std(), shifts[::2, ::2].std()) + 1e-9)
+    return max(_spread(shifts[_NEAR_SHIFTS]), _spread(shifts)) + 1e-9
 
 
 def _peak(shifts: np.ndarray) -> np.ndarray | None:

@@ -79,7 +79,7 @@ class Camera(threading.Thread):
             Frame(decode_image(recent.jpeg, "a recent frame"), recent.arrived)
             for recent in self.snapshot.recent[-_MOTION_FRAMES:]
         )
-        check_motion(belt, frames)
+        check_motion(belt, frames, f"camera {self.name}")
 
     def use_belt(self, belt: Belt, model: Model) -> None:
         self._request(lambda: self._start_anew(model, belt))

@@ -33,6 +33,14 @@ def draw_boxes(
     return canvas
 
 
+def draw_banner(picture: np.ndarray, text: str) -> None:
+    """A red strip along the top, in place."""
+    scale = max(0.5, picture.shape[1] / 900)
+    picture[: round(40 * scale)] = (40, 40, 200)
+    origin, thickness = (8, round(29 * scale)), round(2 * scale)
+    cv2.putText(picture, text, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, (255,) * 3, thickness)
+
+
 def contact_sheet(pictures: Sequence[np.ndarray], tile: Size, columns: int) -> np.ndarray:
     tiles = []
     for picture in pictures:

@@ -1,0 +1,1 @@
+"""Commissioning, alarms and health on real video."""
