@@ -1,6 +1,7 @@
 """What the site's and the workspace's commands share."""
 
 import argparse
+import contextlib
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -45,7 +46,8 @@ def bounded(kind: Callable[[str], float], low: float, high: float) -> Callable[[
 def workspace_feature(name: str, wanted_for: str) -> Callable[..., Any]:
     """A function of the training side, which a site's install does not have."""
     for entry in entry_points(group="beltwatch.workspace", name=name):
-        return entry.load()
+        with contextlib.suppress(ModuleNotFoundError):  # without the extra, it is still listed
+            return entry.load()
     raise UserError(f"{wanted_for} needs a workspace, and beltwatch's `train` extra.")
 
 

@@ -14,7 +14,7 @@ from beltwatch.inference.images import read_image
 from beltwatch.inference.ruler import Ruler
 from beltwatch.monitoring.health import OK
 from beltwatch.monitoring.monitor import Monitor
-from beltwatch.site.models import load_model
+from beltwatch.site.models import check_class_names, load_model
 from beltwatch.site.outputs.broker import BLIND_TO_REFUSALS, connect, new_client_id, port_of
 from beltwatch.site.outputs.courier import NotDeliveredError
 from beltwatch.site.settings import CameraSettings, Mqtt, load_site
@@ -54,15 +54,16 @@ def _site_checks(site_file: Path) -> Checks:
     yield "disk", partial(check_disk, site.folder)
     yield "storage", partial(check_folder, site.folder)
     for name, camera in site.cameras.items():
-        yield f"model of {name}", partial(_model, name, camera)
+        yield f"model of {name}", partial(_model, name, camera, site.folder)
         yield f"camera {name}", partial(_camera, camera)
     if site.mqtt:
         yield "MQTT broker", partial(_broker, site.mqtt)
 
 
-def _model(name: str, camera: CameraSettings) -> str:
+def _model(name: str, camera: CameraSettings, site_folder: Path) -> str:
     assert camera.model
-    model = load_model(camera.model, name, camera)
+    model = load_model(camera.model, camera)
+    check_class_names(model, name, camera, site_folder)
     if model.disarmed:
         raise UserError(model.disarmed)
     return f"{model.id} on {camera.provider}; licence: {model.detector.manifest.licence}"

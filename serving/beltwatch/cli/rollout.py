@@ -13,7 +13,7 @@ from beltwatch.common.errors import UserError
 from beltwatch.common.files import load_json, write_json
 from beltwatch.service.access import INSTALL_PATH
 from beltwatch.site.rollout.release import pack
-from beltwatch.site.rollout.stages import FINAL_STAGES
+from beltwatch.site.rollout.rollouts import FINAL_STAGES
 from beltwatch.site.settings import load_site
 
 _TOKEN = "BELTWATCH_INSTALL_TOKEN"
@@ -59,6 +59,7 @@ def rollout(
     first_install: bool,
     only: list[str],
     canary: list[str],
+    accept_untried: bool,
     ca: Path | None,
 ) -> None:
     if bool(site) == bool(out) or (first_install and site):
@@ -75,12 +76,13 @@ def rollout(
         out.write_bytes(release)
         print(f"At the site: beltwatch rollout {out.name} --site SITE.yaml")
     elif site:
-        _follow(_Site(site, ca), release, {"only": only, "canary": canary})
+        options = {"only": only, "canary": canary, "accept_untried": accept_untried}
+        _follow(_Site(site, ca), release, options)
 
 
-def _follow(site: _Site, release: bytes, cameras: dict[str, list[str]]) -> None:
+def _follow(site: _Site, release: bytes, options: dict[str, Any]) -> None:
     site.ask("GET", "/receipt")  # a wrong token or address shows before the upload
-    last = site.ask("POST", "", content=release, params=cameras)
+    last = site.ask("POST", "", content=release, params=options)
     print("The site carries on by itself if this command is stopped.")
     print(f"{last['stage']}: {last['text']}", flush=True)
     while last["stage"] not in FINAL_STAGES:
@@ -116,5 +118,5 @@ def _record(receipt: dict[str, Any]) -> None:
     """Where there is a workspace; at a site there is none."""
     try:
         workspace_feature("receipt", "Recording it")(receipt, Path("the site's receipt"))
-    except (UserError, ModuleNotFoundError) as error:
+    except UserError as error:
         print(f"Not recorded in MLflow. {error} `beltwatch receipt` can do that later.")

@@ -58,6 +58,8 @@ def register(commands: Any) -> None:
     argument("--site", metavar="SITE", help=site)
     argument("--canary", nargs="+", default=[], metavar="CAMERA", help="default: the first camera")
     argument("--only", nargs="+", default=[], metavar="CAMERA", help="default: every camera")
+    text = "go on where there is no object to try the model on, although it may be blind"
+    argument("--accept-untried", action="store_true", help=text)
     argument("--out", type=Path, metavar="FILE", help="write one file to carry to the site")
     argument("--first-install", action="store_true", help="with the Bento and all that it needs")
 

@@ -10,7 +10,7 @@ import cv2
 
 from beltwatch.common.errors import UserError, list_of
 from beltwatch.site.log import start_log
-from beltwatch.site.rollout.stages import Rollouts
+from beltwatch.site.rollout.rollouts import Rollouts
 from beltwatch.site.settings import Site, load_site
 from beltwatch.site.station import Station
 

@@ -7,6 +7,7 @@ and read its `snapshot`. What it finds goes on a queue.
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -171,6 +172,8 @@ class Camera(threading.Thread):
             last_frame=LastFrame(frame.picture, frame.source_seconds, outcome.belt, outcome.found),
             frames=before.frames + 1,
             alarms=before.alarms + sum(not alarm.escalates for alarm in outcome.alarms),
+            actions=before.actions + Counter(alarm.action for alarm in outcome.alarms),
+            direction=None if outcome.misfit else outcome.observation.view.belt.direction,
             running_seconds=before.running_seconds
             + (self._step(frame) if sees_running_belt else 0),
             timings=(*before.timings, Timing(ended, 1000 * (ended - started)))[-_TIMINGS_KEPT:],

@@ -129,6 +129,7 @@ class RolloutEvent(Event):
     stage: Stage
     model: str
     text: str
+    waiting: bool = False  # the stage cannot go on, and `text` says why
 
 
 class BeltEvent(Event):

@@ -1,6 +1,7 @@
 """All that leaves a camera: findings on a queue, and a snapshot that any thread may read."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from beltwatch.inference.belt import Belt
 from beltwatch.inference.detections import Detections
 from beltwatch.monitoring.health import State
+from beltwatch.monitoring.rules import Action
 from beltwatch.site.events import AlarmEvent, UncheckedEvent
 from beltwatch.site.models import Model
 from beltwatch.site.storage.recordings import Recent
+from beltwatch.vision.geometry import Direction
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Snapshot:
     last_frame: LastFrame | None = None
     frames: int = 0
     alarms: int = 0
+    actions: Counter[Action] = field(default_factory=Counter)  # escalations too
+    direction: Direction | None = None  # of the belt's travel, as given or measured
     running_seconds: float = 0  # healthy, with the belt moving
     timings: tuple[Timing, ...] = ()  # of the newest frames
     failures: int = 0

@@ -236,6 +236,10 @@ class Bounds(_Section):
     alarm_slack: int = Field(default=3, ge=0)
     max_latency_ms: PositiveFloat = 200
 
+    def most_beside(self, alarms: int) -> float:
+        """That one model may raise where the other raised so many."""
+        return self.alarm_ratio * alarms + self.alarm_slack
+
 
 class Site(_Section):
     format_version: Literal[1] = 1

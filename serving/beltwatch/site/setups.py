@@ -7,7 +7,7 @@ from pathlib import Path
 from beltwatch.common.errors import UserError
 from beltwatch.inference.belt import Belt, read_belt
 from beltwatch.inference.ruler import Ruler
-from beltwatch.site.models import Model, load_model
+from beltwatch.site.models import Model, check_class_names, load_model
 from beltwatch.site.settings import CameraSettings
 from beltwatch.site.storage.overrides import CameraOverrides, Drawing, Overrides
 from beltwatch.vision.geometry import UNIT_SQUARE, Size, is_same_shape
@@ -48,7 +48,9 @@ class Setup:
         self._overrides = overrides
         assert settings.model
         self.configured_bundle = settings.model
-        detector = load_model(settings.model, name, settings).detector
+        configured = load_model(settings.model, settings)
+        check_class_names(configured, name, settings, site_folder)
+        detector = configured.detector
         belt = read_belt(settings.belt) if settings.belt else detector.belt
         size = Ruler.given(settings.belt_width_mm, settings.belt_length_mm)
         overrides.reconcile(name, detector.manifest.identity, belt, size)
@@ -101,7 +103,7 @@ class Setup:
     def model_of(self, release: str) -> Model:
         folder = self.configured_bundle if release == CONFIGURED else self.release_folder(release)
         uses_fixtures = release not in self.overrides.stale_fixtures
-        return load_model(folder, self.name, self.settings, uses_fixtures)
+        return load_model(folder, self.settings, uses_fixtures)
 
     def newest_whole_model(self) -> Model:
         """Forgets the releases that no longer load."""

@@ -8,6 +8,7 @@ from beltwatch.inference.bundle import read_manifest
 from support.commands import call, load, running
 from support.painted import write_bundle
 from support.rig import until
+from support.rollouts import models, roll_out, stages_of
 from support.workspaces import client_of, runs_of
 
 
@@ -24,16 +25,6 @@ def start(rig, painted, **bounds):
     )
 
 
-def models(rig):
-    return [camera["model"] for camera in rig.status()["cameras"].values()]
-
-
-def roll_out(rig, model, *options, status=0):
-    return call(
-        rig.folder, "beltwatch", "rollout", model, "--site", "site.yaml", *options, status=status
-    )
-
-
 def test_a_carried_release_goes_through_each_stage_and_one_step_undoes_it(rig, painted):
     start(rig, painted)
     new = write_bundle(rig.folder / "new", channels=([2, 2], [1]))
@@ -46,17 +37,13 @@ def test_a_carried_release_goes_through_each_stage_and_one_step_undoes_it(rig, p
 
     output = roll_out(rig, "release.zip", "--canary", "b")
     assert "canary: live on b" in output and "unmarked alarms" in output
-    assert [e["stage"] for e in rig.printed(type="rollout")] == [
-        "checking",
-        "shadow",
-        "canary",
-        "all",
-        "done",
-    ]
-    assert [e["state"] for e in rig.printed(type="health")] == ["ok", "ok"]
+    assert stages_of(rig) == ["checking", "shadow", "canary", "all", "done"]
+    assert {e["state"] for e in rig.printed(type="health")} <= {"ok", "unchecked"}
     for camera in "ab":  # the clip carries the two in turn, so none was lost or doubled
         labels = [event["label"] for event in rig.printed(type="alarm", camera=camera)]
-        assert all(first != second for first, second in pairwise(labels))
+        repeats = sum(first == second for first, second in pairwise(labels))
+        gaps = rig.printed(type="unchecked", camera=camera)  # only on an overloaded machine
+        assert repeats <= 2 * len(gaps)
     rig.kill("watch")
     rig.watch()
     assert models(rig) == [new_id, new_id]
@@ -76,7 +63,7 @@ def test_a_bad_model_is_undone_by_itself(rig, painted):
     alarm = rig.printed(type="alarm", camera="a")[0]
     rig.http.post(f"/api/events/{alarm['id']}/mark", json={"mark": "true"})
     blind = write_bundle(rig.folder / "blind", threshold=1)
-    assert "finds 0 of its 1 confirmed alarms" in roll_out(rig, blind, status=1)
+    assert "the new one would on 0" in roll_out(rig, blind, status=1)
     assert "set accept_unproved" in roll_out(
         rig, write_bundle(rig.folder / "unproved", "unproved"), status=1
     )

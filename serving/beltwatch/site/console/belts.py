@@ -12,7 +12,7 @@ from beltwatch.inference.ruler import Ruler
 from beltwatch.site.camera import Camera
 from beltwatch.site.console.lookup import camera_named
 from beltwatch.site.events import BeltEvent, timestamp
-from beltwatch.site.rollout.stages import Rollouts
+from beltwatch.site.rollout.rollouts import Rollouts
 from beltwatch.site.setups import fits
 from beltwatch.site.station import Station
 from beltwatch.site.storage.overrides import Drawing

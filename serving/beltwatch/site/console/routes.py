@@ -10,7 +10,7 @@ from fastapi import APIRouter, Body, HTTPException, Query
 from beltwatch.inference.images import data_url, shrunk
 from beltwatch.site.camera import Camera
 from beltwatch.site.console.lookup import camera_named
-from beltwatch.site.rollout.stages import Rollouts
+from beltwatch.site.rollout.rollouts import Rollouts
 from beltwatch.site.station import Station
 from beltwatch.vision.geometry import size_of
 

@@ -21,8 +21,8 @@ from beltwatch.site.console.history import history_routes
 from beltwatch.site.console.misses import miss_routes
 from beltwatch.site.console.routes import status_routes
 from beltwatch.site.console.sessions import session_routes
+from beltwatch.site.rollout.rollouts import Rollouts
 from beltwatch.site.rollout.routes import release_routes
-from beltwatch.site.rollout.stages import Rollouts
 from beltwatch.site.settings import Http
 from beltwatch.site.station import Station
 

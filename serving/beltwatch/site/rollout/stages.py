@@ -2,200 +2,184 @@
 
 import contextlib
 import logging
-import shutil
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any
 
 from beltwatch.common.errors import UserError
-from beltwatch.common.names import unknown_name
 from beltwatch.site.camera import Camera
-from beltwatch.site.events import RolloutEvent, Stage, timestamp
-from beltwatch.site.models import Model
-from beltwatch.site.rollout.preparing import check_on_past_alarms, commission_again
-from beltwatch.site.rollout.release import unpack
-from beltwatch.site.rollout.shadow import Shadow, give_way
-from beltwatch.site.setups import CONFIGURED
+from beltwatch.site.events import Stage
+from beltwatch.site.rollout.comparison import Comparison
+from beltwatch.site.rollout.known import cutouts_of, known_objects
+from beltwatch.site.rollout.preparing import commission_again, compare_classes
+from beltwatch.site.rollout.shadow import Shadow
 from beltwatch.site.station import Station
-from beltwatch.site.storage.journal import UnreadableError
+from beltwatch.site.storage.faults import cause_of
 
-RECEIPT_VERSION = 1
-FINAL_STAGES = ("done", "undone", "rolled back")
 _RELEASES_KEPT = 2
+_TICK_SECONDS = 0.2
+_COMPARE_EVERY_SECONDS = 5  # while it waits for an object
+_HOW_TO_GO_ON = (
+    "Send one down the belt, or run `beltwatch rollback` and roll out again with --accept-untried."
+)
 _log = logging.getLogger(__name__)
 
 
-class Rollouts:
-    def __init__(self, station: Station) -> None:
-        self.station = station
-        self.folder = station.site.folder / "releases"
-        self._journal = station.storage.journal
-        self._overrides = station.storage.overrides
-        self.last: RolloutEvent | None = None
-        with contextlib.suppress(UnreadableError):  # the site starts without its history
-            self.last = next(iter(self._journal.events(RolloutEvent, 1)), None)
-        self._thread: threading.Thread | None = None
-        self._cancelled = threading.Event()
-        self._lock = threading.Lock()
+@dataclass(frozen=True)
+class Plan:
+    bundle: Path
+    model_id: str
+    batch: str  # its folder under releases/
+    cameras: list[Camera]
+    canaries: list[str]
+    accept_untried: bool
 
-    def close_interrupted(self) -> None:
-        if self.last and self.is_busy:
-            self._announce("undone", self.last.model, "beltwatch stopped before it was through.")
 
-    def start(self, release: IO[bytes], only: list[str], canaries: list[str]) -> RolloutEvent:
-        names = only or list(self.station.cameras)
-        _check_known(only, list(self.station.cameras))
-        _check_known(canaries, names)
-        with self._lock:
-            if self._thread and self._thread.is_alive():
-                raise UserError("Another rollout is under way. Wait, or run `beltwatch rollback`.")
-            self._remove_unused()
-            staged = self.folder / "incoming"
-            manifest = unpack(release, staged)
-            if manifest.verdict.status == "refused":
-                raise UserError("The gate refused this model, so it is not installed.")
-            cameras = [self.station.cameras[name] for name in names]
-            self._cancelled.clear()
-            event = self._announce("checking", manifest.model_id, f"for {', '.join(names)}")
-            self._thread = threading.Thread(
-                target=self._roll,
-                args=(staged, manifest.model_id, cameras, canaries or names[:1]),
-                daemon=True,
-            )
-            self._thread.start()
-            return event
+class Rollout:
+    """`announce` takes a stage, a text, and whether the rollout is waiting."""
 
-    def roll_back(self) -> RolloutEvent:
-        """Ends a rollout under way, or else undoes the last one."""
-        with self._lock:
-            if self._thread and self._thread.is_alive():
-                self._cancelled.set()
-                self._thread.join()
-                if self.last and self.last.stage == "undone":
-                    return self.last
-            newest = {
-                camera: camera.setup.overrides.releases[-1]
-                for camera in self.station.cameras.values()
-                if camera.setup.overrides.releases
-            }
-            if not newest:
-                raise UserError(
-                    "Every camera runs the site file's model: there is nothing to undo."
-                )
-            batch = max(Path(release).parent for release in newest.values())
-            cameras = [
-                camera for camera, release in newest.items() if Path(release).parent == batch
-            ]
-            left = cameras[0].snapshot.model.id
-            models = {camera: _model_before(camera) for camera in cameras}
-            for camera, model in models.items():
-                camera.use_model(model)
-                camera.setup.set_releases(camera.setup.overrides.releases[:-1])
-            self._overrides.save()
-            back = ", ".join(f"{camera.name} runs {model.id}" for camera, model in models.items())
-            return self._announce("rolled back", left, back)
-
-    def receipt(self) -> dict[str, Any]:
-        models = {name: camera.snapshot.model for name, camera in self.station.cameras.items()}
-        return {
-            "format_version": RECEIPT_VERSION,
-            "site": self.station.site.name,
-            "time": timestamp(),
-            "cameras": {name: model.detector.manifest.identity for name, model in models.items()},
-            "rollouts": [event.to_dict() for event in self._journal.events(RolloutEvent, 20)],
-        }
-
-    def _announce(self, stage: Stage, model: str, text: str) -> RolloutEvent:
-        _log.info("Rollout of %s, %s: %s", model, stage, text)
-        event = RolloutEvent(site=self.station.site.name, stage=stage, model=model, text=text)
-        self.last = event
-        return self.station.recorder.record(event)
-
-    def _roll(
-        self, bundle: Path, model_id: str, cameras: list[Camera], canaries: list[str]
+    def __init__(
+        self,
+        station: Station,
+        plan: Plan,
+        announce: Callable[[Stage, str, bool], None],
+        cancelled: threading.Event,
     ) -> None:
-        give_way()
-        bounds = self.station.site.rollout
-        # A count, not a time: an offline machine's clock may be set back.
-        used = (int(Path(release).parent.name) for release in self._overrides.releases_in_use)
-        batch = f"{max(used, default=0) + 1:06}"
-        old = {camera: camera.snapshot.model for camera in cameras}
-        new: dict[Camera, Model] = {}
+        self._station = station
+        self._bounds = station.site.rollout
+        self._plan = plan
+        self._announce = announce
+        self._cancelled = cancelled
+        self._comparisons: list[Comparison] = []
+        self._compared_at = 0.0
 
-        def go_live(stage: Stage, live: list[Camera], minutes: float) -> None:
-            for camera in live:
-                camera.use_model(new[camera])
-            self._announce(stage, model_id, f"live on {', '.join(c.name for c in live)}")
-            self._watch([Shadow(c, old[c], is_new=False) for c in live], minutes)
-
+    def run(self) -> None:
         try:
-            results = []
-            for camera in cameras:
-                with _naming(camera):
-                    new[camera] = commission_again(camera, bundle, f"{batch}/{camera.name}")
-                    result = check_on_past_alarms(self.station, camera, new[camera])
-                results.append(f"{camera.name}: {result}")
-            self._announce("shadow", model_id, "; ".join(results))
-            self._watch([Shadow(c, new[c], is_new=True) for c in cameras], bounds.shadow_minutes)
-            go_live("canary", [c for c in cameras if c.name in canaries], bounds.canary_minutes)
-            go_live("all", cameras, bounds.all_minutes)
-            self._keep(cameras, batch)
+            notes = self._check()
+            self._shadow(notes)
+            canaries = [c for c in self._comparisons if c.camera.name in self._plan.canaries]
+            self._go_live("canary", canaries, self._bounds.canary_minutes)
+            self._go_live("all", self._comparisons, self._bounds.all_minutes)
+            self._keep()
         except Exception as error:  # whatever went wrong, the old model goes back
             if not isinstance(error, UserError):
-                _log.exception("The rollout of %s failed.", model_id)
-            for camera in cameras:
-                camera.use_model(old[camera])
-            self._announce("undone", model_id, str(error) or repr(error))
+                _log.exception("The rollout of %s failed.", self._plan.model_id)
+            for comparison in self._comparisons:
+                comparison.camera.use_model(comparison.old)
+            cause = cause_of(error) if isinstance(error, OSError) else str(error) or repr(error)
+            self._announce("undone", cause, False)
         else:
-            self._announce("done", model_id, f"{len(cameras)} cameras run it")
-        self._remove_unused()
+            gaps = [
+                f"on {each.camera.name} it is untried for {', '.join(each.untried_classes)}"
+                for each in self._comparisons
+                if each.untried_classes
+            ]
+            text = "; ".join([f"{len(self._comparisons)} cameras run it", *gaps])
+            self._announce("done", text, False)
 
-    def _watch(self, shadows: list[Shadow], minutes: float) -> None:
+    def _check(self) -> list[str]:
+        """Returns what there is to say about the classes."""
+        notes = []
+        for camera in self._plan.cameras:
+            self._go_on()
+            old = camera.snapshot.model
+            with _naming(camera):
+                fitted = commission_again(camera, self._plan.bundle, self._release_of(camera))
+                notes += compare_classes(camera, old, fitted.model)
+            self._comparisons.append(Comparison(camera, old, fitted))
+        self._compare(excused=0)
+        return list(dict.fromkeys(notes))
+
+    def _shadow(self, notes: list[str]) -> None:
+        results = [f"{each.camera.name}: {each.text}" for each in self._comparisons]
+        if self._awaits_an_object:
+            notes = [*notes, f"it stays in shadow until an object has passed {self._untried}"]
+        self._announce("shadow", "; ".join(results + notes), False)
+        shadows = [Shadow(each.camera, each.new, is_new=True) for each in self._comparisons]
+        self._watch("shadow", shadows, self._bounds.shadow_minutes)
+
+    def _go_live(self, stage: Stage, live: list[Comparison], minutes: float) -> None:
+        for each in live:
+            each.camera.use_model(each.new)
+        self._announce(stage, f"live on {', '.join(each.camera.name for each in live)}", False)
+        self._watch(stage, [Shadow(each.camera, each.old, is_new=False) for each in live], minutes)
+
+    def _keep(self) -> None:
+        with self._station.storage.overrides.saving():
+            for camera in self._plan.cameras:
+                releases = (*camera.setup.overrides.releases, self._release_of(camera))
+                camera.setup.set_releases(releases[-_RELEASES_KEPT:])
+
+    def _watch(self, stage: Stage, shadows: list[Shadow], minutes: float) -> None:
+        said = ""
+        has_had_its_time = False
         try:
-            while not self._cancelled.wait(0.2):
+            while True:
+                self._go_on(_TICK_SECONDS)
                 for shadow in shadows:
-                    if fault := shadow.fault(self.station.site.rollout):
+                    if fault := shadow.fault(self._bounds):
                         raise UserError(f"camera {shadow.camera.name}: {fault}.")
-                if min(shadow.minutes for shadow in shadows) >= minutes:
-                    return
-            raise UserError("It was rolled back by hand.")
+                if behind := [shadow for shadow in shadows if shadow.minutes < minutes]:
+                    obstacle = self._about_stalled(behind)
+                else:
+                    since = time.monotonic() - self._compared_at
+                    if not has_had_its_time or since > _COMPARE_EVERY_SECONDS:
+                        # On what has passed or been marked meanwhile. A few alarms may be false.
+                        self._compare(excused=self._bounds.alarm_slack)
+                    has_had_its_time = True
+                    if stage != "shadow" or not self._awaits_an_object:
+                        return
+                    obstacle = (
+                        f"waiting for an object to pass {self._untried}: nothing shows yet that "
+                        f"the new model would act on one. {_HOW_TO_GO_ON}"
+                    )
+                if obstacle != said:
+                    self._announce(stage, obstacle or "it goes on", bool(obstacle))
+                    said = obstacle
         finally:
             for shadow in shadows:
                 shadow.close()
 
-    def _keep(self, cameras: list[Camera], batch: str) -> None:
-        before = {camera: camera.setup.overrides.releases for camera in cameras}
-        for camera in cameras:
-            releases = (*before[camera], f"{batch}/{camera.name}")
-            camera.setup.set_releases(releases[-_RELEASES_KEPT:])
-        try:
-            self._overrides.save()
-        except OSError:
-            for camera in cameras:
-                camera.setup.set_releases(before[camera])
-            raise
+    def _compare(self, excused: int) -> None:
+        storage = self._station.storage
+        known = [known_objects(storage, each.camera.setup, each.belt) for each in self._comparisons]
+        cutouts = cutouts_of(chain(*known))  # whichever camera saw one, it rides past them all
+        for comparison, own in zip(self._comparisons, known, strict=True):
+            with _naming(comparison.camera):
+                comparison.update(own, cutouts, self._go_on)
+                comparison.check(self._bounds.min_recall, excused)
+        self._compared_at = time.monotonic()
 
-    def _remove_unused(self) -> None:
-        used = {release.partition("/")[0] for release in self._overrides.releases_in_use}
-        for batch in self.folder.glob("*"):
-            if batch.name not in used:
-                shutil.rmtree(batch, ignore_errors=True)
+    def _about_stalled(self, shadows: list[Shadow]) -> str:
+        names = [shadow.camera.name for shadow in shadows if shadow.is_stalled()]
+        if not names:
+            return ""
+        cameras = self._station.status().cameras
+        causes = [
+            f"the belt at {name} stands still"
+            if cameras[name].state == "ok"
+            else f"{name} is {cameras[name].state}"
+            for name in names
+        ]
+        return f"waiting, since {' and '.join(causes)}. Only minutes of a running belt count."
 
     @property
-    def is_busy(self) -> bool:
-        return bool(self.last and self.last.stage not in FINAL_STAGES)
+    def _untried(self) -> str:
+        return ", ".join(each.camera.name for each in self._comparisons if not each.is_tried)
 
+    @property
+    def _awaits_an_object(self) -> bool:
+        return bool(self._untried) and not self._plan.accept_untried
 
-def _check_known(names: list[str], known: list[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise UserError(f"camera {unknown_name(name, known)}")
+    def _release_of(self, camera: Camera) -> str:
+        return f"{self._plan.batch}/{camera.name}"
 
-
-def _model_before(camera: Camera) -> Model:
-    history = [CONFIGURED, *camera.setup.overrides.releases]
-    return camera.setup.model_of(history[-2])
+    def _go_on(self, after_seconds: float = 0) -> None:
+        if self._cancelled.wait(after_seconds):
+            raise UserError("It was rolled back by hand.")
 
 
 @contextlib.contextmanager
