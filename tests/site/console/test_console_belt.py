@@ -1,8 +1,10 @@
 """Drawing the belt again, and what that does to an object's millimetres."""
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from beltwatch.inference.belt import write_belt
 from support.console import BELT, at, camera, click, drag, running_site
 from support.rig import until
 
@@ -144,6 +146,25 @@ def test_a_camera_that_has_moved_needs_its_size_again(site, page):
     assert measured(site) == halved and scale_of(next_alarm(site)) == halved
 
 
+def test_a_move_that_the_site_has_seen_cannot_be_denied(rig, painted, page):
+    write_belt(rig.folder / "wide.json", np.array(BELT), "", (1280, 720))
+    cameras = {"belt": camera(painted, loop=True, belt="wide.json", **SIZE)}
+    rig.write_site(model=painted / "model", cameras=cameras, rules={"default": "log"})
+    rig.watch()
+    page.goto(rig.url)
+    expect(page.locator(".camera .state")).to_have_text("moved")
+    expect(page.locator(".camera .reason")).to_contain_text("draw the belt again")
+    denied = rig.http.post("/api/cameras/belt/belt", json={"points": BELT})
+    assert denied.status_code == 400 and "has seen this camera move" in denied.text
+    open_editor(page)
+    expect(page.get_by_role("radio", name="No")).to_be_disabled()
+    redraw(page, [[0, 100], [640, 100], [640, 400], [0, 400]])
+    page.get_by_label("Width").fill("900")  # 3 mm for each pixel
+    save(page, "Yes")
+    expect(page.locator(".camera .state")).not_to_have_text("moved")
+    assert scale_of(next_alarm(rig)) == pytest.approx([3, 3], rel=0.02)
+
+
 def test_a_camera_that_gets_no_frames_still_takes_a_drawn_belt(rig, painted):
     rig.start_rtsp_server()
     source = rig.stream("a", painted / "h264.mp4")
@@ -156,6 +177,6 @@ def test_a_camera_that_gets_no_frames_still_takes_a_drawn_belt(rig, painted):
     until(lambda: rig.status()["cameras"]["a"]["state"] == "offline")
     frame = (rig.folder / f"site.state/pictures/{alarm['id']}.frame.jpg").read_bytes()
     assert rig.http.post("/detect", content=frame).json()["detections"]
-    above_the_load = [[0, 0], [640, 0], [640, 50], [0, 50]]
-    assert rig.http.post("/api/cameras/a/belt", json={"points": above_the_load}).is_success
+    beside_the_object = [[0, 260], [640, 260], [640, 410], [0, 410]]
+    assert rig.http.post("/api/cameras/a/belt", json={"points": beside_the_object}).is_success
     assert not rig.http.post("/detect", content=frame).json()["detections"]

@@ -124,6 +124,7 @@ def test_an_error_is_in_plain_words_in_sight_and_goes_with_its_cause(site, page)
     page.context.set_offline(False)
     page.clock.run_for(1500)
     expect(error).to_have_count(0)
+    page.clock.resume()
     expect(page.locator("#history .error")).to_be_hidden()
 
 

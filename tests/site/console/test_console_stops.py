@@ -66,3 +66,18 @@ def test_a_card_that_has_just_moved_takes_no_click(site, page, buttons):
     expect(buttons).not_to_have_count(len(before))
     expect(buttons.first).to_be_enabled()
     assert held(site) == before[1:]
+
+
+def test_a_damaged_store_is_explained_and_its_precaution_released(rig, painted, page):
+    cameras = {"belt": camera(painted, loop=True, rules={"default": "log"})}
+    rig.write_site(model=painted / "model", cameras=cameras)
+    (rig.folder / "site.state/pictures").mkdir(parents=True)
+    (rig.folder / "site.state/events.db").write_bytes(b"damaged" * 1000)
+    rig.watch()
+    page.goto(rig.url)
+    expect(page.locator("#faults")).to_contain_text("events.db was damaged")
+    expect(page.locator("#banner")).to_contain_text("STOP: whole site")
+    [precaution] = rig.status()["stops"]
+    expect(page.locator(".held")).to_contain_text(precaution["text"])
+    page.get_by_role("button", name="Acknowledge").click()
+    until(lambda: not rig.status()["stop"])

@@ -44,6 +44,9 @@ class Report(Drawn):
     others: list[Judged] = []
 
     def fields(self, size: Size, classes: list[str]) -> dict[str, Any]:
+        for other in self.others:
+            if other.real:  # it becomes a label
+                other.checked(size, classes)
         others = [Box(**other.model_dump()) for other in self.others]
         return self.checked(size, classes) | {"others": others}
 
@@ -128,7 +131,8 @@ def miss_routes(station: Station) -> APIRouter:
     def change_miss(miss_id: str, report: Report) -> None:
         with saving:
             miss = stored_event(station, miss_id, MissEvent)
-            changes = report.fields(miss.frame_size, [miss.label, *classes_of(miss.camera)])
+            earlier = [miss.label, *(box.label for box in miss.others)]  # maybe another model's
+            changes = report.fields(miss.frame_size, [*earlier, *classes_of(miss.camera)])
             station.recorder.replace_miss(miss.model_copy(update=changes))
             journal.mark(miss.id, "true")
 

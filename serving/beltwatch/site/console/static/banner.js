@@ -1,6 +1,6 @@
 // The site's state in one line, its outputs, and what is wrong beside the cameras.
 import { $, element, setText } from "./dom.js";
-import { counted, recentTime, sentence } from "./words.js";
+import { counted, recentTime } from "./words.js";
 
 const MOST_NAMED = 3;
 const ADVICE =
@@ -31,7 +31,7 @@ function faultsOf({ outputs, storage_faults, cameras }) {
   const unsized = Object.keys(cameras).filter((name) => cameras[name].size_is_doubtful);
   return [
     ...failing.map(({ name, fault, waiting }) => `${name}: ${fault} (${counted(waiting, "event")} waiting)`),
-    ...storage_faults.map(sentence),
+    ...storage_faults,
     ...unsized.map((name) => `${name}: its millimetres may be wrong. Give the belt's size under Draw belt.`),
   ];
 }

@@ -41,5 +41,5 @@ $("#sign-out").onclick = () =>
   });
 
 repeat(refresh, 500);
-repeat(showPictures, 200);
-repeat(showHistory, 1000);
+repeat(showPictures, 200, 1000);
+repeat(showHistory, 1000, 5000);

@@ -18,11 +18,11 @@ export class Panel {
     $("#stage").lastElementChild.inert = true;
     $("#stage").append(this.node);
     this.node.show();
-    this.node.focus();
   }
 
   offer(closing, ...buttons) {
     this.#actions.replaceChildren(...buttons, button(closing, () => this.close()));
+    this.node.focus({ preventScroll: true });
   }
 
   complain(text) {
@@ -39,9 +39,9 @@ export class Panel {
       await work();
     } catch (error) {
       this.complain(`${failure} ${error.message}`);
-      this.node.focus({ preventScroll: true });
     }
     side.disabled = false;
+    this.node.focus({ preventScroll: true }); // a disabled button has lost it
   }
 
   close() {

@@ -1,6 +1,7 @@
 // Requests to the site. Each fails with a sentence for an operator, never the browser's own words.
 
 const PATIENT_MS = 30_000;
+const REST_FOR_WORK = 4;
 
 export class NoAnswer extends Error {
   message = "The site did not answer.";
@@ -26,10 +27,13 @@ export const remove = (path) => ask(path, { method: "DELETE" });
 export const cameraPath = (name) => `api/cameras/${encodeURIComponent(name)}`;
 export const framePath = (event) => `pictures/${event.id}.frame.jpg`;
 
-// A fault in one round must not end the updates.
-export async function repeat(work, milliseconds) {
+// A fault in one round must not end the updates. The pause after a slow round grows with it, as far as
+// `longestMs`, so that an open console does not keep a busy site from its cameras.
+export async function repeat(work, shortestMs, longestMs = shortestMs) {
   for (;;) {
+    const began = performance.now();
     await work().catch(reportError);
-    await new Promise((resume) => setTimeout(resume, milliseconds));
+    const rest = REST_FOR_WORK * (performance.now() - began);
+    await new Promise((resume) => setTimeout(resume, Math.min(Math.max(rest, shortestMs), longestMs)));
   }
 }
