@@ -64,6 +64,8 @@ def test_a_bad_model_is_undone_by_itself(rig, painted):
     rig.http.post(f"/api/events/{alarm['id']}/mark", json={"mark": "true"})
     blind = write_bundle(rig.folder / "blind", threshold=1)
     assert "the new one would on 0" in roll_out(rig, blind, status=1)
+    # Or else it would be ridden, and the jumpy model's one box would take in a blue lump too.
+    rig.http.post(f"/api/events/{alarm['id']}/mark", json={"mark": None})
     assert "set accept_unproved" in roll_out(
         rig, write_bundle(rig.folder / "unproved", "unproved"), status=1
     )

@@ -1,5 +1,6 @@
 """Shows a camera's old and new model the same objects. A blind model looks like a quiet belt."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from beltwatch.commission.checks import judge_stills
 from beltwatch.commission.footage import read_footage
-from beltwatch.commission.trial import LANES, Ride, failed_lanes, ride_objects
+from beltwatch.commission.trial import LANES, Ride, ride_objects
 from beltwatch.common.errors import UserError
 from beltwatch.common.names import class_key
 from beltwatch.inference.cutouts import Cutout
@@ -58,14 +59,11 @@ class Comparison:
                     self._ride(looks, self.old, cutout),
                     self._ride(looks, self.new, cutout),
                 )
-        seen_by_old = []
         for cutout in cutouts:
             old, new = self._ridden[cutout]
             responses = _in_most_lanes(old), _in_most_lanes(new)
             self._cases.append(Case.of(Source.RIDDEN, cutout.label, self._rules, *responses))
-            seen_by_old += [ride for before, ride in zip(old, new, strict=True) if before.alarms]
-        has_every_lane = {ride.lane for ride in seen_by_old} == set(LANES)
-        self._weak_lanes = failed_lanes(seen_by_old) if has_every_lane else []
+        self._weak_lanes = _weak_lanes([self._ridden[cutout] for cutout in cutouts])
 
     def check(self, min_recall: float, excused: int) -> None:
         if weak := weakness(self._cases, min_recall, excused):
@@ -124,6 +122,17 @@ class Comparison:
 
     def _ride(self, looks: list[Observation], model: Model, cutout: Cutout) -> list[Ride]:
         return ride_objects(looks, partial(self.camera.alarmer_for, model), [cutout])
+
+
+def _weak_lanes(ridden: list[tuple[list[Ride], list[Ride]]]) -> list[str]:
+    """Where the new model loses most of what the old one finds. One lost object may be chance."""
+    found, lost = Counter[str](), Counter[str]()
+    for old_rides, new_rides in ridden:
+        for old, new in zip(old_rides, new_rides, strict=True):
+            if old.alarms:
+                found[old.lane] += 1
+                lost[old.lane] += not new.alarms
+    return [lane for lane in LANES if lost[lane] > max(1, found[lane] / 2)]
 
 
 def _in_most_lanes(rides: list[Ride]) -> Response:
