@@ -75,7 +75,9 @@ class Rider:
 
 
 def _stops_with_paint_finder(clips: Clips, video: Path, belt: Belt) -> Watched:
-    finder, alarms, states = PaintFinder(clips.marker, 1), [], []
+    finder = PaintFinder(clips.marker, 1)
+    alarms: list[float] = []
+    states: list[tuple[float, str]] = []
     alarmer = Alarmer(finder, {"marker": 0.5, "wood": 0.5}, {"wood": "warn"})
     for outcome in replay(VideoFile(video), Monitor(belt, alarmer)):
         alarms += [alarm.frame.seconds for alarm in outcome.alarms if alarm.action == "stop"]

@@ -54,6 +54,16 @@ def test_any_polygon_is_in_view_and_in_front_of_the_camera(seed, count):
     assert len(set(np.sign(border @ np.linalg.inv(matrix)[2]))) == 1
 
 
+@given(st.sampled_from(BELTS), st.floats(-0.3, 0.3), st.sampled_from([1, -1]), st.integers(0, 1))
+def test_measured_travel_picks_the_rails_whichever_sides_are_longest(belt, slant, way, turn):
+    corners = np.roll(np.array(belt, float), turn, axis=0)
+    x, y = corners[1] - corners[0] + corners[2] - corners[3]
+    angle = np.arctan2(y, x) + slant
+    found = belt_corners(corners, SIZE, (way * np.cos(angle), way * np.sin(angle)))
+    along = found[1] - found[0] + found[2] - found[3]
+    assert abs(along @ (x, y)) > 0.97 * np.linalg.norm(along) * np.hypot(x, y)
+
+
 def test_a_belt_that_leaves_through_two_corners_keeps_its_rails():
     hexagon = np.array([(0, 0), (150, 0), (640, 370), (640, 480), (490, 480), (0, 110)], float)
     seen = warp_points(hexagon, View().matrix(hexagon, SIZE))

@@ -37,7 +37,8 @@ def predict_video(
     drawn = draw / path.with_suffix(".mp4").name if draw else None
     rows: dict[int, list[dict[str, Any]]] = {}
     conditions: list[tuple[float, Condition]] = []
-    alarms, last_alarm, failures = 0, None, []
+    failures: list[str] = []
+    alarms, last_alarm = 0, None
 
     with VideoWriter(drawn, video.rate) if drawn else contextlib.nullcontext() as writer:
         monitor = Monitor(belt, alarmer, background=alarmer.detector.background)

@@ -146,7 +146,8 @@ def _refusal(frames: int, fault: Condition | None, is_moving: bool, has_belt: bo
             "Record a minute of the running belt."
         )
     if fault:
-        return f"{_TITLES.get(fault, 'The camera would be ' + fault.state)}: {fault.reason}"
+        title = "Belt too small or misplaced" if fault.state == "misplaced" else fault.state
+        return f"{_TITLES.get(fault, title.capitalize())}: {fault.reason}"
     if not is_moving:
         return _NOT_MOVING if has_belt else f"{_NOT_MOVING} If it did run: {_UNSURE}"
     return None if has_belt else _UNSURE

@@ -40,7 +40,7 @@ class Belt:
         corners = tuple((x, y) for x, y in points.tolist())
         if direction is None:
             return cls(corners, size)
-        x, y = np.round(direction, 3).tolist()
+        x, y = np.array(direction).round(3).tolist()
         return cls(corners, size, (x, y))
 
     def polygon(self, size: Size) -> np.ndarray:

@@ -1,0 +1,24 @@
+"""The real clips. `make cameras` tries much more on them."""
+
+import json
+
+import numpy as np
+import pytest
+
+from beltwatch.commission.footage import read_footage
+from beltwatch.commission.survey import survey_camera
+from beltwatch.vision.geometry import polygon_mask
+from support.pictures import SHARED_DATA
+
+CLIPS = SHARED_DATA / "video"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not CLIPS.exists(), reason="the real clips are not here")
+@pytest.mark.parametrize("name", ["mine-stopping", "plant-pellets", "plant-limestone", "bolt"])
+def test_a_real_belt_is_found_whole_and_accepted(name):
+    survey, belt, _ = survey_camera(read_footage(CLIPS / f"{name}.mp4"), None)
+    truth = json.loads((CLIPS / "clips.json").read_text())[name]["belt"]
+    found, true = (polygon_mask(np.array(p, float), belt.size) for p in (belt.points, truth))
+    assert survey.accepted, survey.reasons
+    assert (found & true).sum() > max(0.9 * true.sum(), 0.75 * (found | true).sum())
