@@ -129,7 +129,8 @@ class RolloutEvent(Event):
     stage: Stage
     model: str
     text: str
-    waiting: bool = False  # the stage cannot go on, and `text` says why
+    # The stage cannot go on, and `text` says why.
+    waiting: bool = Field(default=False, exclude_if=lambda waiting: not waiting)
 
 
 class BeltEvent(Event):

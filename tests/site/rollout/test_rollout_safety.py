@@ -80,7 +80,7 @@ def start_rollout(rig, model, *options):
 def waits_for(rig, cause):
     def is_said():
         rollout = rig.status()["rollout"]
-        return rollout and rollout["waiting"] and cause in rollout["text"]
+        return rollout and rollout.get("waiting") and cause in rollout["text"]
 
     until(is_said)
     until(lambda: cause in (rig.folder / "rollout.out").read_text())
