@@ -88,7 +88,7 @@ def test_where_it_is_unsure_it_asks_for_a_polygon(tmp_path):
 
 
 def test_the_trial_refuses_a_model_that_would_miss_its_own_objects(model, simulated, tmp_path):
-    bar = cv2.rectangle(np.full((200, 300, 3), 70, np.uint8), (120, 90), (180, 110), RED, -1)
+    bar = cv2.rectangle(np.full((200, 300, 3), 35, np.uint8), (120, 90), (180, 110), RED, -1)
     cutout = Cutout.of("iron_bar", bar, np.array([0.4, 0.45, 0.6, 0.55]), scaling(300, 200))
     bundle = shutil.copytree(model, tmp_path / "model")
     trials = []

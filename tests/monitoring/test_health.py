@@ -14,7 +14,7 @@ from beltwatch.simulate.loads import bare_belt, down_the_middle
 from beltwatch.simulate.scene import FRAME
 from beltwatch.vision.geometry import polygon_mask
 from support.monitored import alarms, at_ten_a_second, belt_of, encoded, filmed, monitored, states
-from support.painted import COAL, SLANTED, noisy
+from support.painted import COAL, RED, SLANTED, carrying, noisy
 
 BELT = belt_of(SLANTED)
 BESIDE = Belt(((5, 60), (5, 300), (130, 300), (190, 60)), FRAME)
@@ -80,6 +80,14 @@ def test_a_load_that_runs_out_is_no_mud(tmp_path):
 
     pictures = filmed(SLANTED, running_out, 9, 40, stops=[(7, 99)])
     assert states(monitored(encoded(tmp_path / "a.mp4", pictures, SLANTED), BELT)) == ["ok"]
+
+
+def test_an_object_that_leaves_a_blank_belt_is_no_mud():
+    def blank(length, _):
+        return np.full((320, length, 3), 70, np.uint8), []
+
+    pictures = filmed(SLANTED, carrying((0, 150, RED), load=blank), 5, 50)
+    assert states(monitored(pictures, BELT)) == ["ok"]
 
 
 def test_a_frozen_picture_is_caught_under_a_ticking_clock_and_key_frames(good, tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from beltwatch.commission.scene_maps import FEWEST_FRAMES
 from beltwatch.common.errors import UserError
 from beltwatch.common.parallel import in_parallel
 from beltwatch.common.sampling import spread
@@ -99,27 +100,28 @@ def _thinned(video: VideoFile) -> Iterator[Frame]:
 
 def _read_video(path: Path) -> Footage:
     video, motion = VideoFile(path), WholeFrame()
-    stills: dict[int, tuple[Still, Stretch]] = {}
+    stills: dict[int, tuple[Still, bool]] = {}
     stretches, stride = [Stretch()], 1
     for index, frame in enumerate(_thinned(video)):
         if stretches[-1].greys and frame.seconds - stretches[-1].greys[0][0] >= _STRETCH_SECONDS:
             stretches = [*_best(stretches), Stretch()]
         grey, stretch = small_grey(frame), stretches[-1]
         stretch.greys.append((frame.seconds, grey.astype(np.uint8)))
-        stretch.running += motion.shows_travel(grey, frame.seconds)
+        is_running = motion.shows_travel(grey, frame.seconds)
+        stretch.running += is_running
         if index % stride == 0 and not frame.is_damaged:
             still = Still(f"{path.stem}_{frame.number:06}.jpg", to_jpeg(frame.picture, 95))
-            stills[index] = still, stretch
+            stills[index] = still, is_running
         if len(stills) > MOST_FRAMES:  # containers lie about their length, so thin as it grows
             stride *= 2
             stills = {at: kept for at, kept in stills.items() if at % stride == 0}
     if not stills:
         raise UserError(f"{path}: every frame is damaged. Copy or record it again.")
-    stretches = _best(stretches)
     # A stopped load would stay in the mean frame, and be taken for a fixture.
-    least = max(stretch.running for _, stretch in stills.values()) / 4
-    running = [still for still, stretch in stills.values() if stretch.running >= least]
-    return Footage(running, video.size, video, stretches)
+    chosen = [still for still, is_running in stills.values() if is_running]
+    if len(chosen) < 1.5 * FEWEST_FRAMES:  # the clip is short, or its travel shows only close up
+        chosen = [still for still, _ in stills.values()]
+    return Footage(chosen, video.size, video, _best(stretches))
 
 
 def _best(stretches: list[Stretch]) -> list[Stretch]:

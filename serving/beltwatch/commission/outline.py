@@ -87,8 +87,8 @@ class Lanes:
         standing, activity = usual(self._standing, 0.6), usual(self._activity, 0.25)
         is_streak = streak > np.maximum(_FAINTEST_STREAK, 1.5 * standing)
         is_fixture = standing > np.maximum(_FAINTEST_FIXTURE + _GHOST * activity, streak / 1.2)
-        is_belt = is_streak | (activity > self._least_load)
-        return np.select([is_fixture, is_belt], [_FIXTURE, 1], _NOTHING)
+        is_loaded = activity > np.maximum(self._least_load, 1.5 * standing)  # and not just shaken
+        return np.select([is_loaded, is_fixture, is_streak], [1, _FIXTURE, 1], _NOTHING)
 
     def _ends(self, first: int, last: int) -> list[np.ndarray]:
         """Two points on each end of the belt that lies within the frame."""

@@ -14,6 +14,7 @@ from beltwatch.vision.geometry import halved
 
 # Grey levels of detail. The barest real belt has 0.4, and strong sensor noise 0.15.
 _BLANK, _FAINT = 0.25, 0.8
+_CELLS = (5, LANES)
 _FADED = 0.3  # of a lane's usual detail
 _LEAST_MATCH = 0.3  # correlation, at the best shift along the belt
 _TRAVELS = 0.05  # correlation over a second; a lane of noise stays under 0.03
@@ -26,6 +27,8 @@ class Cover:
         """`background` is the commissioned mean frame, cut as the views will be."""
         inner = cv2.erode(halved(mask.astype(np.uint8), 2), np.ones((3, 3)), borderValue=(0,))
         self._mask = inner.astype(np.float32)
+        self._cell_shares = cv2.resize(self._mask, _CELLS, interpolation=cv2.INTER_AREA) + 1e-3
+        self._is_in_frame = self._cell_shares > 0.3
         self._memory = memory
         if memory.lane_detail is None and background is not None:
             memory.lane_detail = self._strength(self._detail(background))
@@ -81,7 +84,11 @@ class Cover:
         return band(halved(view, 2), 0.6, 1.9) * self._mask
 
     def _strength(self, detail: np.ndarray) -> np.ndarray:
-        return lane_means(np.abs(detail)) / (lane_means(self._mask) + 1e-3)
+        """Over most of each lane's length, so that one object on a bare belt changes nothing."""
+        cells = cv2.resize(np.abs(detail), _CELLS, interpolation=cv2.INTER_AREA) / self._cell_shares
+        ordered = np.sort(np.where(self._is_in_frame, cells, np.inf), axis=1)
+        counts = self._is_in_frame.sum(axis=1)
+        return np.where(counts, ordered[np.arange(LANES), counts // 2], 0)
 
 
 def _best_matches(before: np.ndarray, after: np.ndarray) -> np.ndarray:

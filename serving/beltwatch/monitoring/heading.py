@@ -44,11 +44,14 @@ class Heading:
 
 
 class WholeFrame:
-    """Says whether anything travels in the frame, or in the part of it that `mask` leaves."""
+    """Says whether anything travels in the frame, `without` an outline given in shares of it."""
 
-    def __init__(self, mask: np.ndarray | None = None) -> None:
-        everywhere = np.ones(VIEW_SIZE[::-1], bool)
-        self._odometer = Odometer(everywhere if mask is None else mask, load_share=0.15)
+    def __init__(self, without: np.ndarray | None = None) -> None:
+        left_out = np.zeros(VIEW_SIZE[::-1], np.uint8)
+        if without is not None:
+            left_out[polygon_mask(without * VIEW_SIZE, VIEW_SIZE)] = 1
+        mask = cv2.dilate(left_out, np.ones((11, 11), np.uint8)) == 0  # its blur reaches so far
+        self._odometer = Odometer(mask, load_share=0.15)
 
     def shows_travel(self, grey: np.ndarray, seconds: float) -> bool:
         view = cv2.resize(grey, VIEW_SIZE, interpolation=cv2.INTER_AREA)
@@ -60,8 +63,7 @@ class Elsewhere:
     """Watches the rest of the frame: a stopped belt is no fault, but a belt that runs there is."""
 
     def __init__(self, belt: BeltView) -> None:
-        inside = polygon_mask(belt.outline * VIEW_SIZE, VIEW_SIZE).astype(np.uint8)
-        self._rest = WholeFrame(cv2.dilate(inside, np.ones((5, 5), np.uint8)) == 0)
+        self._rest = WholeFrame(without=belt.outline)
         self._seconds = 0.0
         self._is_running = False
 

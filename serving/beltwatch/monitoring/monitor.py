@@ -21,7 +21,7 @@ from beltwatch.monitoring.observer import Observation, Observer
 from beltwatch.vision.geometry import Size, is_same_shape
 from beltwatch.vision.video import Frame
 
-LEAST_BELT_PIXELS = 80  # on a narrower belt, a bar is under a pixel wide
+LEAST_BELT_PIXELS = 100  # on a narrower belt, a thin bar is under a pixel wide
 _MOST_DELAY_SECONDS = 2
 _MOTION_SECONDS = 10
 _GAP_SECONDS = 4  # for which a gap keeps the camera unhealthy, so that a PLC notices

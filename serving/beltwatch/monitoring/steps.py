@@ -7,6 +7,7 @@ import numpy as np
 SLACK = 0.03  # by which a model's boxes waver
 _EDGE = 0.025  # a side this near the view's edge is where the view ends, not the object
 _SIZE_SLACK = 0.4  # of a box's shorter side, since a model may box more or less of an object
+_UNMEASURED = 0.1  # added where a step cannot be told, so that a measured match wins
 _SIDEWAYS = 0.3  # of a shift: in a view that is not rectified, lanes are not parallel
 
 
@@ -41,7 +42,8 @@ def least_errors(before: np.ndarray, boxes: np.ndarray, guesses: list[Guess]) ->
     slack = SLACK + np.array([[guess.doubt] for guess in guesses]) * lengths
     own_slack = _SIZE_SLACK * np.minimum(_sides(boxes), _sides(before)).min(axis=1)
 
-    misses = np.nan_to_num(step_between(before, boxes) - shifts)  # [guesses, boxes, 2]
+    steps = step_between(before, boxes)
+    misses = np.nan_to_num(steps - shifts)  # [guesses, boxes, 2]
     errors = np.linalg.norm(misses, axis=2)
     sideways = abs(misses[..., 0] * shifts[..., 1] - misses[..., 1] * shifts[..., 0])
     is_in_lane = sideways <= (SLACK + _SIDEWAYS * lengths + own_slack) * lengths
@@ -49,7 +51,9 @@ def least_errors(before: np.ndarray, boxes: np.ndarray, guesses: list[Guess]) ->
     is_in_reach = ((boxes[:, 2:] > low) & (boxes[:, :2] < high)).all(axis=2)
     fits = (errors <= slack + own_slack) & is_in_lane & is_in_reach
     penalties = np.array([np.broadcast_to(guess.penalty, len(boxes)) for guess in guesses])
-    return np.where(fits, errors + penalties, np.inf).min(axis=0)
+    return np.where(fits, errors + penalties, np.inf).min(axis=0) + _UNMEASURED * np.isnan(
+        steps
+    ).any(axis=1)
 
 
 def _sides(boxes: np.ndarray) -> np.ndarray:

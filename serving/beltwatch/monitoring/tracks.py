@@ -96,7 +96,7 @@ class Track:
         errors = least_errors(self.box, boxes, self._guesses(belt_velocity, elapsed, looks_fixed))
         if self.sightings == 1 and not belt_velocity.any():  # it may have gone any way
             leaps = np.linalg.norm(np.nan_to_num(step_between(self.box, boxes)), axis=1)
-            is_possible = ~looks_fixed & (leaps < min(_LONGEST_LEAP, _FASTEST * elapsed))
+            is_possible = leaps < min(_LONGEST_LEAP, _FASTEST * elapsed)
             errors = np.minimum(errors, np.where(is_possible, SLACK + leaps, np.inf))
         growth = growth_between(self.box, boxes)
         if self.is_standing:  # another object passes within it, or around it
