@@ -93,7 +93,7 @@ def test_an_object_that_leaves_a_blank_belt_is_no_mud():
 def test_a_frozen_picture_is_caught_under_a_ticking_clock_and_key_frames(good, tmp_path):
     pictures = [*good[:25], *(good[24].copy() for _ in range(50))]
     outcomes = monitored(encoded(tmp_path / "a.mp4", pictures, SLANTED, denoised=False), BELT)
-    assert states(outcomes[:25]) == ["ok"] and states(outcomes[-10:]) == ["frozen"]
+    assert states(outcomes[:25]) == ["ok"] and states(outcomes[47:]) == ["frozen"]
 
 
 @pytest.mark.parametrize("step", [290, 600])

@@ -11,7 +11,7 @@ from beltwatch.inference.detections import Detections
 from beltwatch.inference.detector import Detector
 from beltwatch.inference.ruler import Ruler
 from beltwatch.monitoring.belt_view import BeltView
-from beltwatch.monitoring.coverage import sightings_needed
+from beltwatch.monitoring.coverage import sightings_needed, usual_interval
 from beltwatch.monitoring.observer import Observation
 from beltwatch.monitoring.rules import ACTIONS, Action, Rules, action_for
 from beltwatch.monitoring.tracks import SAME_BOX, Sighting, Track, Tracker
@@ -127,10 +127,9 @@ class Alarmer:
             self._times.append(observation.frame.seconds)
 
     def _sightings_needed(self, observation: Observation) -> int:
-        interval = np.median(np.diff(self._times)) if len(self._times) > 1 else 0
         if observation.travel.is_lost:
             return 1
-        return sightings_needed(float(interval) * (observation.travel.speed or 0))
+        return sightings_needed(usual_interval(self._times) * (observation.travel.speed or 0))
 
     def _may_be_fixture(self, track: Track, observation: Observation) -> bool:
         """Proof is that it was there before, and has stayed while the belt ran."""

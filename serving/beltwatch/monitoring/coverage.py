@@ -1,6 +1,9 @@
 """Whether every stretch of belt gets the looks that an alarm needs."""
 
+import statistics
 from collections import deque
+from collections.abc import Iterable
+from itertools import pairwise
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +20,10 @@ def sightings_needed(step: float) -> int:
     if step > 0.5:
         return 1
     return 2 if step > 0.2 else 3
+
+
+def usual_interval(looks: Iterable[float]) -> float:
+    return statistics.median([later - earlier for earlier, later in pairwise(looks)] or [0.0])
 
 
 def assumed_speed(measured: float | None) -> float:
@@ -39,19 +46,14 @@ class Coverage:
         self._counted = self._reported = -np.inf  # until when, and when last
         self._pending: Gap | None = None
 
-    @property
-    def interval(self) -> float:
-        """The usual time between two looks."""
-        return float(np.median(np.diff(self._looks))) if len(self._looks) > 1 else 0.0
-
     def start_again(self) -> None:
         self._looks.clear()
 
     def add_look(self, seconds: float, arrived: float, speed: float | None) -> bool:
         """Returns whether belt has passed unchecked since the looks before."""
         self._looks.append(seconds)
-        speed = assumed_speed(speed)
-        needed = max(2, sightings_needed(speed * self.interval))
+        speed, interval = assumed_speed(speed), usual_interval(self._looks)
+        needed = max(2, sightings_needed(speed * interval))
         since = self._looks[max(0, len(self._looks) - 1 - needed)]
         if (seconds - since) * speed <= _USABLE_LENGTH:
             return False
@@ -59,7 +61,7 @@ class Coverage:
         self._counted = seconds
         earlier = self._pending or Gap(arrived - length, arrived, 0)
         self._pending = Gap(earlier.start, arrived, earlier.seconds + length)
-        if seconds - self._looks[-2] > 2 * self.interval:  # one gap, not a low rate: count it once
+        if seconds - self._looks[-2] > 2 * interval:  # one gap, not a low rate: count it once
             self.start_again()
             self._looks.append(seconds)
         return True

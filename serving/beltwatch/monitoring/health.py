@@ -105,6 +105,8 @@ class Health:
         def share_with(faults: Set[Fault | None]) -> float:
             return sum(not faults.isdisjoint(own) for _, own in self._frames) / len(self._frames)
 
+        if not any(own for _, own in self._frames):
+            return None
         present = [fault for fault in Fault if fault in latest]
         proved = [
             fault

@@ -2,8 +2,10 @@
 
 Cameras denoise, so neighbouring frames of a stopped belt are nearly equal. But its pixels never
 stop drifting, while a frozen picture changes only around the encoder's key frames.
+A load that stops dead from one frame to the next has frozen too.
 """
 
+import statistics
 from collections import deque
 
 import numpy as np
@@ -12,7 +14,10 @@ _DRIFT_SECONDS = 0.39
 _LEAST_DRIFT = 0.015  # of the pixels: real stopped belts have 0.1, frozen pictures up to 0.01
 _KEY_FRAME_SECONDS = 1.1  # for which one can disturb a frozen picture
 _BUSY = 0.1  # of the pixels change between two frames when a load passes
-_REPEAT, _STILL_REPEATING = 0.05, 0.35  # of that change: no belt stops so suddenly
+# Shares of that change. No belt stops from one frame to the next.
+_REPEAT, _STILL_REPEATING = 0.06, 0.35
+_SHARPENING = 0.7  # grey levels a frame, by which an encoder goes on refining a frozen picture
+_SHARPENING_SECONDS = 5
 
 
 def _share_changed(change: np.ndarray) -> float:
@@ -27,8 +32,10 @@ class Stillness:
         self._last_still = 0.0
         self._fresh = deque([(0.0, 0.0)], maxlen=2)  # two changes, since one may be a key frame's
         self._fresh_seconds = 0.0
+        self._repeat_amounts = deque[float](maxlen=9)
+        self._has_stopped_dead = False
         self.is_repeat = False  # the last frame was its predecessor over again
-        self.has_rested = False  # repeats went on so long that it has frozen, or stopped after all
+        self.has_rested = False  # repeats went on so long that only its drift can tell
 
     @property
     def is_still(self) -> bool:
@@ -36,6 +43,8 @@ class Stillness:
 
     @property
     def is_frozen(self) -> bool:
+        if self._has_stopped_dead:
+            return True
         if self._still_since is None:
             return False
         return self._last_still - self._still_since >= self._frozen_seconds - 1e-6
@@ -65,8 +74,15 @@ class Stillness:
         if self.is_repeat:  # a key frame changes many pixels, but each by little
             is_repeat = amount < _STILL_REPEATING * usual_amount
         else:
-            is_repeat = is_running and usual_share > _BUSY and share < _REPEAT * usual_share
-        self.has_rested = is_repeat and seconds - self._fresh_seconds > self._frozen_seconds
+            self._repeat_amounts.clear()
+            is_repeat = is_running and usual_share > _BUSY and amount < _REPEAT * usual_amount
+        self._repeat_amounts.append(amount)
+
+        overdue = seconds - self._fresh_seconds - self._frozen_seconds
+        is_long = is_repeat and overdue > 0
+        is_faint = is_long and statistics.median(self._repeat_amounts) < _SHARPENING
+        self._has_stopped_dead = is_faint and overdue < _SHARPENING_SECONDS
+        self.has_rested = is_long and not self._has_stopped_dead
         self.is_repeat = is_repeat and not self.has_rested
         if not self.is_repeat:
             self._fresh.append((share, amount))
