@@ -87,7 +87,8 @@ def test_where_it_is_unsure_it_asks_for_a_polygon(tmp_path):
     assert not survey.accepted and "--belt" in survey.text
 
 
-def test_the_trial_refuses_a_model_that_would_miss_its_own_objects(model, simulated, tmp_path):
+def test_the_trial_refuses_a_model_that_would_miss_its_own_objects(model, tmp_path):
+    write_recording(tmp_path / "clip.mp4", filmed(SLANTED, COAL, 3, 50), SLANTED, Traits())
     bar = cv2.rectangle(np.full((200, 300, 3), 35, np.uint8), (120, 90), (180, 110), RED, -1)
     cutout = Cutout.of("iron_bar", bar, np.array([0.4, 0.45, 0.6, 0.55]), scaling(300, 200))
     bundle = shutil.copytree(model, tmp_path / "model")
@@ -97,9 +98,7 @@ def test_the_trial_refuses_a_model_that_would_miss_its_own_objects(model, simula
         write_manifest(
             bundle, replace(read_manifest(model), thresholds=thresholds, cutouts=cutouts)
         )
-        survey, _ = commission(
-            bundle, simulated / "overhead.mp4", None, tmp_path / "out", picks=False
-        )
+        survey, _ = commission(bundle, tmp_path / "clip.mp4", None, tmp_path / "out")
         trials.append((survey.accepted, survey.trial))
     assert trials == [
         (True, Trial(3, 3, False)),

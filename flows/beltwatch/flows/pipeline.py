@@ -110,9 +110,12 @@ def rollout(
     model: str = "models:/beltwatch@champion",
     canary: list[str] | None = None,
     only: list[str] | None = None,
+    accept_untried: bool = False,
 ) -> None:
     """The install token comes from the worker's environment, so that Prefect never stores it."""
     command = ["beltwatch", "rollout", model, f"--site={site}"]
     for option, cameras in (("--canary", canary), ("--only", only)):
         command += [option, *cameras] if cameras else []
+    if accept_untried:
+        command.append("--accept-untried")
     run_command("rollout", Path(workspace), command)

@@ -3,22 +3,19 @@
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from beltwatch.cli.arguments import workspace_feature
 from beltwatch.common.errors import UserError, without_passwords
-from beltwatch.inference.belt import read_belt
-from beltwatch.inference.bundle import BACKGROUND_FILE, BELT_FILE
-from beltwatch.inference.images import read_image
-from beltwatch.inference.ruler import Ruler
 from beltwatch.monitoring.health import OK
 from beltwatch.monitoring.monitor import Monitor
-from beltwatch.site.models import check_class_names, load_model
 from beltwatch.site.outputs.broker import BLIND_TO_REFUSALS, connect, new_client_id, port_of
 from beltwatch.site.outputs.courier import NotDeliveredError
-from beltwatch.site.settings import CameraSettings, Mqtt, load_site
+from beltwatch.site.settings import Mqtt, load_site
+from beltwatch.site.setups import Setup
 from beltwatch.site.storage.checkup import check_folder
+from beltwatch.site.storage.overrides import Overrides
 
 Checks = Iterator[tuple[str, Callable[[], str]]]
 _LEAST_FREE_BYTES = 2 * 10**9
@@ -53,29 +50,28 @@ def _site_checks(site_file: Path) -> Checks:
     site = load_site(site_file)
     yield "disk", partial(check_disk, site.folder)
     yield "storage", partial(check_folder, site.folder)
+    overrides = Overrides(site.folder, only_reads=True)
     for name, camera in site.cameras.items():
-        yield f"model of {name}", partial(_model, name, camera, site.folder)
-        yield f"camera {name}", partial(_camera, camera)
+        setup = cache(partial(Setup, name, camera, site.folder, overrides))
+        yield f"model of {name}", partial(_model, setup)
+        yield f"camera {name}", partial(_camera, setup)
     if site.mqtt:
         yield "MQTT broker", partial(_broker, site.mqtt)
 
 
-def _model(name: str, camera: CameraSettings, site_folder: Path) -> str:
-    assert camera.model
-    model = load_model(camera.model, camera)
-    check_class_names(model, name, camera, site_folder)
+def _model(set_up: Callable[[], Setup]) -> str:
+    setup = set_up()
+    model = setup.newest_whole_model()
     if model.disarmed:
         raise UserError(model.disarmed)
-    return f"{model.id} on {camera.provider}; licence: {model.detector.manifest.licence}"
+    return f"{model.id} on {setup.settings.provider}; licence: {model.detector.manifest.licence}"
 
 
-def _camera(camera: CameraSettings) -> str:
-    """As `watch` would judge its first seconds."""
-    assert camera.model
-    file = camera.belt or camera.model / BELT_FILE
-    belt = read_belt(file) if file.exists() else None
-    picture = camera.model / BACKGROUND_FILE
-    background = read_image(picture) if picture.exists() else None
+def _camera(set_up: Callable[[], Setup]) -> str:
+    """As `watch` would judge its first seconds, with what was drawn or rolled out at the site."""
+    setup = set_up()
+    camera, belt = setup.settings, setup.belt
+    background = setup.newest_whole_model().detector.background
     frames = camera.live_source().sample(seconds=max(_SAMPLE_SECONDS, camera.frozen_seconds + 1))
     monitor = Monitor(belt, frozen_seconds=camera.frozen_seconds, background=background)
     width, height = frames[0].size
@@ -83,7 +79,7 @@ def _camera(camera: CameraSettings) -> str:
         outcome = monitor.process(frames.pop(0))
     if outcome.condition and outcome.condition != OK:
         raise UserError(f"it is {outcome.condition.state}: {outcome.condition.reason}")
-    if ruler := Ruler.given(camera.belt_width_mm, camera.belt_length_mm):
+    if ruler := setup.ruler:
         view = outcome.observation.view
         ruler.matrix(view.belt.polygon(view.size), view.size, view.belt.direction)
     polygon = "with a belt polygon" if belt else "all of it taken as belt"

@@ -15,14 +15,13 @@ from beltwatch.commission.outline import Lanes
 from beltwatch.commission.scene_maps import SceneMaps
 from beltwatch.inference.belt import Belt
 from beltwatch.monitoring.belt_view import BeltView
-from beltwatch.monitoring.heading import WholeFrame
 from beltwatch.monitoring.travel import Odometer
 from beltwatch.vision.geometry import UNIT_SQUARE, Size, polygon_area, size_of
 from beltwatch.vision.video import Frame
 
 _LEAST_SHARE = 0.03  # of the frame, for a belt or a strip of one
 _RUNNING = 0.5  # of the frames in a stretch
-_RUNNING_BESIDE = 0.65  # a passer-by is gone sooner
+_MOST_LOAD_OUTSIDE = 0.05  # of the frame; rollers fill less
 _SAME_WAY = np.cos(np.radians(30))
 _LANE_TRAVELS = 0.03  # correlation; a lane of noise stays under 0.02
 _LEAST_LOADED = 0.2  # of a belt that is proposed from frames alone
@@ -46,14 +45,14 @@ def propose_belt(footage: Footage, maps: SceneMaps) -> Belt | None:
         outline = lanes.outline(lambda strip: motion_in(strip).runs)
         if outline is None or polygon_area(outline.polygon) < _LEAST_SHARE * np.prod(size):
             continue
+        if maps.load_outside(outline.polygon) > _MOST_LOAD_OUTSIDE:
+            continue  # it has left out part of the belt, or there are two to choose from
         if footage.video:
             motion = motion_in(outline.polygon, outline.along)
             is_aligned = (
                 motion.direction is None or abs(motion.direction @ outline.along) > _SAME_WAY
             )
-            is_belt = (
-                motion.runs and is_aligned and not _runs_beside(footage, outline.polygon / size)
-            )
+            is_belt = motion.runs and is_aligned
         else:
             is_belt = maps.loaded_share(outline.polygon) >= _LEAST_LOADED
         if is_belt:
@@ -67,19 +66,6 @@ def propose_belt(footage: Footage, maps: SceneMaps) -> Belt | None:
     return Belt.of(UNIT_SQUARE * footage.size, footage.size) if is_all_belt else None
 
 
-def _best_stretches(stretches: list[Stretch]) -> list[Stretch]:
-    return sorted(stretches, key=lambda stretch: -stretch.running)[:2]
-
-
-def _runs_beside(footage: Footage, outline: np.ndarray) -> bool:
-    """Then part of the belt has been left out, or there are two belts to choose from."""
-    shown = []
-    for stretch in _best_stretches(footage.stretches):
-        rest = WholeFrame(without=outline)
-        shown += [rest.shows_travel(grey.astype(np.float32), when) for when, grey in stretch.greys]
-    return bool(np.mean(shown) > _RUNNING_BESIDE)
-
-
 def _motion_in(
     stretches: list[Stretch], size: Size, polygon: np.ndarray, along: np.ndarray | None = None
 ) -> _Motion:
@@ -87,7 +73,7 @@ def _motion_in(
         return _Motion(False, None, False)
     view = BeltView(Belt.of(polygon, size, along), size)
     travels = []
-    for stretch in _best_stretches(stretches):
+    for stretch in sorted(stretches, key=lambda stretch: -stretch.running)[:2]:
         odometer = Odometer(view.mask)
         for seconds, grey in stretch.greys:
             travels.append(odometer.advance(view.cut(Frame(np.dstack([grey] * 3))), seconds))

@@ -32,12 +32,12 @@ def commission(
     frames: Path,
     belt: Belt | None,
     out: Path,
-    picks: bool = True,
-    has_run: bool = False,
+    for_rollout: bool = False,
 ) -> tuple[Survey, Path]:
     """Returns the survey and where it lies. A refusal leaves what `out` held as it was.
 
-    Without a model it only finds the belt and checks the camera.
+    Without a model it only finds the belt and checks the camera. A rollout's frames are known to
+    show a running belt, it needs no frames to label, and it holds a trial of its own.
     """
     manifest = bundle.read_manifest(model) if model else None
     _check_out(out, has_model=bool(model))
@@ -46,7 +46,7 @@ def commission(
         earlier = read_versioned(Survey, frames / SURVEY_FILE, FORMAT_VERSION)
         belt, frames = belt or read_belt(frames / bundle.BELT_FILE), frames / _FRAMES
     footage = read_footage(frames)
-    survey, belt, looks = survey_camera(footage, belt, has_run or bool(earlier))
+    survey, belt, looks = survey_camera(footage, belt, for_rollout or bool(earlier))
     survey = replace(
         survey,
         model_id=manifest.model_id if manifest else None,
@@ -57,7 +57,8 @@ def commission(
         fitted = Path(scratch)
         if model and survey.accepted:
             _write_bundle(fitted, model, footage)
-            survey = _after_trial(survey, looks, Detector(fitted, threads=1))
+            if not for_rollout:
+                survey = _after_trial(survey, looks, Detector(fitted, threads=1))
         if not survey.accepted:
             with replacing_folder(out / _REFUSED) as new:
                 _write_findings(new, survey, footage, belt)
@@ -70,7 +71,7 @@ def commission(
             for still in footage.stills:
                 (new / _FRAMES / still.name).write_bytes(still.data)
             # Someone may have been labelling in it.
-            if model and picks and not (out / _TO_LABEL).exists():
+            if model and not for_rollout and not (out / _TO_LABEL).exists():
                 write_picks(new / _TO_LABEL, footage, Detector(new, threads=1))
     shutil.rmtree(out / _REFUSED, ignore_errors=True)
     return survey, out

@@ -62,9 +62,13 @@ class SceneMaps:
     def loaded_share(self, polygon: np.ndarray) -> float:
         return float((self.activity > self.least_load)[self._mask(polygon)].mean())
 
+    def load_outside(self, polygon: np.ndarray) -> float:
+        """As a share of the frame. A clock or an overlay's lines are too thin to be a load."""
+        wide = cv2.morphologyEx(self.activity, cv2.MORPH_OPEN, np.ones((13, 13)))
+        return float(((wide > self.least_load) & ~self._mask(polygon)).mean())
+
     def is_beside_the_load(self, polygon: np.ndarray) -> bool:
-        is_loaded, inside = self.activity > self.least_load, self._mask(polygon)
-        return bool(is_loaded[inside].mean() < 0.1 and (is_loaded & ~inside).mean() > 0.08)
+        return self.loaded_share(polygon) < 0.1 and self.load_outside(polygon) > 0.06
 
     def shows_motion(self, polygon: np.ndarray) -> bool:
         """A smooth belt shows little, so only noise alone, or a load elsewhere, says no."""

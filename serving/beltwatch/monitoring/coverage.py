@@ -3,8 +3,8 @@
 import statistics
 from collections import deque
 from collections.abc import Iterable
-from itertools import pairwise
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 

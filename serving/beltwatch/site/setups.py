@@ -140,6 +140,6 @@ class Setup:
         try:
             polygon = belt.polygon(belt.size)
             if ruler:
-                ruler.matrix(polygon, belt.size)
+                ruler.matrix(polygon, belt.size, belt.direction)
         except UserError as error:
             raise UserError(f"camera {self.name}: {error}") from None

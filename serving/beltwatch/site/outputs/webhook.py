@@ -39,7 +39,10 @@ class WebhookOutput(Output):
                 self._url, json=event.to_dict(), headers={"Idempotency-Key": event.id}
             )
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise NotDeliveredError(type(error).__name__) from error
+            # Its own words may hold the address.
+            raise NotDeliveredError(
+                f"the receiver cannot be reached ({type(error).__name__})"
+            ) from error
         if not answer.is_success:
             is_about_event = answer.is_error and answer.status_code not in _ABOUT_THE_RECEIVER
             failure = RejectedError if is_about_event else NotDeliveredError

@@ -26,7 +26,7 @@ def commission_again(camera: Camera, bundle: Path, release: str) -> Fitted:
     setup = camera.setup
     frames, out = bundle / "frames" / camera.name, setup.release_folder(release)
     belt = _belt_of(camera, gather_frames(camera, frames))
-    survey, _ = commission(bundle, frames, belt, out, picks=False, has_run=True)
+    survey, _ = commission(bundle, frames, belt, out, for_rollout=True)
     if not survey.accepted:
         raise UserError(" ".join(survey.reasons))
     shutil.rmtree(out / "frames")

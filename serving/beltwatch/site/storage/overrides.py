@@ -85,13 +85,13 @@ def read_overrides(path: Path) -> dict[str, CameraOverrides]:
 
 
 class Overrides:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, only_reads: bool = False) -> None:
         self.fault = ""
         self._path = folder / OVERRIDES_FILE
         self._lock = threading.RLock()
         self._stored = _Stored()
         try:
-            self._load()
+            self._load(only_reads)
         except (FileNotFoundError, NotADirectoryError):
             pass
         except OSError as error:
@@ -144,8 +144,9 @@ class Overrides:
             self.fault = ""
             write_json(self._path, self._stored)
 
-    def _load(self) -> None:
+    def _load(self, only_reads: bool) -> None:
         try:
             self._stored.cameras = read_overrides(self._path)
         except DamagedError:
-            set_aside(self._path)
+            if not only_reads:
+                set_aside(self._path)

@@ -40,7 +40,8 @@ function chipsOf({ outputs, storage_ok, rollout }) {
   const chip = (text, isFine) => [text, isFine ? "chip" : "chip bad"];
   const chips = outputs.map(({ name, fault }) => chip(fault ? `${name}: failing` : name, !fault));
   if (!storage_ok) chips.push(chip("storage: fault", false));
-  if (rollout) chips.push(chip(`rollout: ${rollout.stage}`, rollout.stage !== "undone"));
+  if (rollout?.waiting) chips.push(chip(`rollout: ${rollout.stage}, waiting`, false));
+  else if (rollout) chips.push(chip(`rollout: ${rollout.stage}`, rollout.stage !== "undone"));
   return chips;
 }
 
