@@ -75,6 +75,12 @@ def test_on_a_stopped_belt_only_a_remembered_fixture_is_proved(coal):
     assert alarmed_at(coal, memory) == alarmed_at(stopped, memory) == []
 
 
+def test_a_box_that_has_alarmed_and_stays_does_not_hide_what_passes_within_it(coal):
+    inside = riding(33, pace=0.5)
+    found = raised(noisy(coal[0], 52), lambda _: [FIXED], lambda i: inside(i) * (i >= 42))
+    assert len(found) == 2
+
+
 def test_a_bar_under_a_box_that_only_warns_stops_the_belt(coal):
     for bar in (riding(10), riding(10, size=(110, 80))):
         found = raised(

@@ -64,6 +64,13 @@ def test_a_fault_is_caught_holds_and_clears(good, name):
     assert states(outcomes[42:65]) == [state]
 
 
+def test_mud_on_a_quiet_camera_is_not_taken_for_a_belt_that_stopped_dead(good):
+    rng, mud = np.random.default_rng(0), muddy(good[24], SLANTED.belt, 20)
+    noise = (0.9 * rng.standard_normal(mud.shape, "f4") for _ in range(45))
+    pictures = [*good[:25], *(cv2.add(mud, each, dtype=cv2.CV_8U) for each in noise)]
+    assert states(monitored(pictures, BELT)[-8:]) == ["covered"]
+
+
 def test_mud_that_was_there_before_a_restart_is_caught(good):
     memory = ViewMemory()
     monitored(good[:30], BELT, memory=memory)

@@ -184,7 +184,8 @@ class Alarmer:
     def _whole_of(self, track: Track) -> Track | None:
         """The reported object that this one is a piece of, or a second box on."""
         for other in self._raised:
-            if other is track or other.is_standing:
+            is_left_behind = other.is_standing or (track.has_moved and not other.has_moved)
+            if other is track or is_left_behind:
                 continue
             own, its = track.expected[None], other.expected[None]
             is_piece = box_overlaps(own, its) > _PIECE * min(box_areas(own), box_areas(its))

@@ -65,22 +65,16 @@ class Observer:
         self._levels = deque[tuple[float, float]]()  # when, and how bright
         self._last_look: float | None = None
         self._slow_faults: set[Fault] = set()
-        self._slow_seconds = -np.inf
+        self._slow_seconds = self._last_lit = -np.inf
 
     def observe(self, frame: Frame) -> Observation:
         self._follow(frame.size)
         view, grey = self._view.cut(frame), small_grey(frame)
         faults = self._light_faults(frame, view)
-        is_look = not faults
-        if is_look:
-            self._stillness.add(self._view.sample(frame), frame.seconds, self._travel.is_running)
-            is_look = not self._stillness.is_repeat
-        if is_look:
-            faults |= self._look(frame, view, grey)
-        if not faults & {Fault.DARK, Fault.BLANK}:
-            faults |= self._check_slowly(frame, grey, Fault.HIDDEN in faults)
-        if self._stillness.is_frozen and not faults & {Fault.DARK, Fault.BLANK}:
-            faults.add(Fault.FROZEN)
+        is_lit = not faults
+        if is_lit:
+            faults = self._faults_in_the_light(frame, view, grey)
+        is_look = is_lit and not self._stillness.is_repeat
         if frame.is_damaged:
             faults.add(Fault.DAMAGED)
         self._fixtures = self._fixtures.showing(grey)
@@ -139,6 +133,19 @@ class Observer:
         fault = picture.light_fault(frame, self._view, on_belt, level)
         return {fault} if fault else set()
 
+    def _faults_in_the_light(self, frame: Frame, view: np.ndarray, grey: np.ndarray) -> set[Fault]:
+        if frame.seconds - self._last_lit > _LONG_GAP_SECONDS:
+            self._cover.forget()
+        self._last_lit = frame.seconds
+        self._stillness.add(self._view.sample(frame), frame.seconds, self._travel.is_running)
+        faults = set() if self._stillness.is_repeat else self._look(frame, view, grey)
+        faults |= self._check_slowly(frame, grey, Fault.HIDDEN in faults)
+        if Fault.MOVED in faults:  # which explains why the belt looks different
+            faults.discard(Fault.HIDDEN)
+        if self._stillness.is_frozen:
+            faults.add(Fault.FROZEN)
+        return faults
+
     def _look(self, frame: Frame, view: np.ndarray, grey: np.ndarray) -> set[Fault]:
         elapsed = 0 if self._last_look is None else frame.seconds - self._last_look
         self._last_look = frame.seconds
@@ -146,8 +153,7 @@ class Observer:
         self._heading.add(self._view, travel.velocity, elapsed)
         faults = {Fault.LOST} if travel.is_lost else set()
 
-        is_replaced_anyway = travel.is_lost or Fault.MOVED in self._slow_faults
-        if elapsed > _LONG_GAP_SECONDS or is_replaced_anyway:
+        if travel.is_lost:
             self._cover.forget()
         if self._cover.is_hidden(view, travel, elapsed):
             faults.add(Fault.HIDDEN)
