@@ -70,6 +70,7 @@ class Fault(Enum):
     )
 
 
+_RANKS: list[Fault | None] = list(Fault)
 WINDOW_SECONDS = 1.5
 _FIRST_VERDICT_SECONDS = 1.0
 # The share of the window's frames from which a fault counts. A passer-by is gone before that.
@@ -116,7 +117,7 @@ class Health:
         lingers = self.fault and self.fault not in _AT_ONCE
         if lingers and share_with({self.fault}) > _CLEARED_SHARE:
             is_waning = self.fault not in latest and share_with({self.fault}) < _USUAL_SHARE
-            return proved[0] if proved and is_waning else self.fault
+            return min(proved if proved and is_waning else [*proved, self.fault], key=_RANKS.index)
         if proved:
             return proved[0]
         # Faults that take turns are still a fault.

@@ -71,7 +71,8 @@ def scale_of(found):
 
 
 def next_alarm(site):
-    seen = len(site.printed(type="alarm", label="iron_bar"))
+    """But for one, whose object may have been halfway through when the belt was drawn."""
+    seen = len(site.printed(type="alarm", label="iron_bar")) + 1
     return until(lambda: site.printed(type="alarm", label="iron_bar")[seen:])[0]
 
 
