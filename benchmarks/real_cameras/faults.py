@@ -23,7 +23,7 @@ from real_cameras.clips import Clips, Watched
 
 Row = list[object]
 Painter = Callable[[np.ndarray, float], np.ndarray]
-_SECONDS, _ONSET = 14, 4.6
+_SECONDS, _ONSET = 14.2, 4.9  # each falls between two bars
 _BLUE, _DULL_BLUE, _RED, _GREEN = (230, 20, 20), (150, 95, 95), (20, 20, 230), (20, 230, 20)
 _CUT_OUTLINE = ((112, 0), (550, 0), (640, 95), (640, 360), (0, 360), (0, 80))
 
@@ -133,7 +133,7 @@ def objects_that_differ(clips: Clips) -> Iterator[Row]:
 
 def spoiled_pictures(clips: Clips) -> Iterator[Row]:
     video, objects, belt = clips.ridden("mine-running")
-    objects = [passage for passage in objects if _ONSET < passage.start < _SECONDS - 2]
+    objects = [passage for passage in objects if passage.start < _SECONDS]
     assert belt.size
     rng, under = np.random.default_rng(0), polygon_mask(polygon_in(belt, belt.size), belt.size)
     lumps = cv2.resize(rng.normal(0, 8, (12, 16)), belt.size, interpolation=cv2.INTER_CUBIC)
@@ -168,7 +168,7 @@ def spoiled_streams(clips: Clips) -> Iterator[Row]:
     sparse = clips.altered(video, lambda picture, _: picture, every=28)
     yield clips.watch(sparse, belt).row("0.6 of the view a frame", objects)
 
-    objects = [passage for passage in objects if passage.end < _SECONDS]
+    objects = [passage for passage in objects if passage.start < _SECONDS]
     whole = clips.altered(video, lambda picture, _: picture, _SECONDS)
     data = bytearray(whole.read_bytes())
     start = len(data) // 3

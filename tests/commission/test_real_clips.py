@@ -8,6 +8,8 @@ import pytest
 from beltwatch.commission.footage import read_footage
 from beltwatch.commission.survey import survey_camera
 from beltwatch.vision.geometry import polygon_mask
+from beltwatch.vision.video import Frame, VideoFile
+from support.monitored import monitored, states
 from support.pictures import SHARED_DATA
 
 CLIPS = SHARED_DATA / "video"
@@ -22,3 +24,11 @@ def test_a_real_belt_is_found_whole_and_accepted(name):
     found, true = (polygon_mask(np.array(p, float), belt.size) for p in (belt.points, truth))
     assert survey.accepted, survey.reasons
     assert (found & true).sum() > max(0.9 * true.sum(), 0.75 * (found | true).sum())
+
+
+@pytest.mark.skipif(not CLIPS.exists(), reason="the real clips are not here")
+@pytest.mark.parametrize("start", [0, 20])
+def test_a_real_bare_belt_is_never_taken_for_mud(start):
+    pictures = [frame.picture for frame in VideoFile(CLIPS / "bolt.mp4")] * 3
+    frames = [Frame(picture, index / 15) for index, picture in enumerate(pictures[start:])]
+    assert states(monitored(frames, None)) == ["ok"]

@@ -1,7 +1,7 @@
 """Notices mud, or anything else, that hides a lane of the belt along its whole length.
 
 A lane must still show what it showed a moment ago, if further along, and must not have faded to
-nothing. One that fails this is hidden, until it is seen to travel again.
+nothing. One that fails this is hidden, until it is seen to travel or to keep changing.
 """
 
 import cv2
@@ -17,6 +17,7 @@ _BLANK, _FAINT = 0.25, 0.8
 _CELLS = (5, LANES)
 _FADED = 0.3  # of a lane's usual detail
 _LEAST_MATCH = 0.3  # correlation, at the best shift along the belt
+_CHANGING = 0.8  # of a lane's detail, from one frame to the next
 _TRAVELS = 0.05  # correlation over a second; a lane of noise stays under 0.03
 _SETTLING_SECONDS = 0.25  # for which the last sight of a lane still reads as travel
 _STEADY_SECONDS, _USUAL_SECONDS = 0.3, 30
@@ -47,36 +48,42 @@ class Cover:
         detail = self._detail(view)
         if self._last_seen is None or self._steady is None:
             self._last_seen, self._steady = detail.copy(), detail.copy()
-        cv2.accumulateWeighted(detail, self._steady, min(1, elapsed / _STEADY_SECONDS))
-        strength = self._strength(self._steady)
-        self._has_shown_belt |= travel.is_running or bool((strength[1:-1] > 2 * _BLANK).any())
-        if not self._has_shown_belt and (strength[1:-1] < _BLANK).all():
+        before, self._previous = self._previous, detail
+        if self._has_only_been_blank(detail, travel, elapsed):
             return True
 
+        strength, last_strength = self._strength(detail), self._strength(self._last_seen)
         usual = strength if self._memory.lane_detail is None else self._memory.lane_detail
         has_faded = (strength < _FAINT) & (strength < _FADED * usual)
-        is_telling = np.maximum(strength, self._strength(self._last_seen)) > _FAINT
+        is_telling = np.maximum(strength, last_strength) > _FAINT
         is_replaced = is_telling & (_best_matches(self._last_seen, detail) < _LEAST_MATCH)
+        # Mud holds still. A belt too fast or too faint to match keeps changing, with its detail.
+        keeps_detail = ~has_faded & (strength > np.minimum(last_strength / 2, _FAINT))
+        is_changing = keeps_detail & (self._strength(detail - before) > _CHANGING * strength)
         is_suspect = has_faded | is_replaced
-        travels = self._travels(is_suspect, travel, elapsed)
-        hidden = is_suspect & ~travels
+        travels = self._travels(is_suspect, np.maximum(travel.lane_matches, is_changing), elapsed)
+        in_doubt = is_suspect & ~travels
 
-        seen = np.repeat(~hidden, len(detail) // LANES)
+        seen = np.repeat(~in_doubt, len(detail) // LANES)
         self._last_seen[seen] = detail[seen]
         # A lane that travels has less detail because its load has gone.
-        weight = np.where(travels, 1, ~hidden * min(elapsed / _USUAL_SECONDS, 1))
+        weight = np.where(travels, 1, ~in_doubt * min(elapsed / _USUAL_SECONDS, 1))
         self._memory.lane_detail = usual + weight * (strength - usual)
-        # Mud holds still. A load too fast to follow also fails to match, but keeps changing.
-        before, self._previous = self._previous, detail
-        is_changing = self._strength(detail - before) > np.maximum(
-            self._strength(detail), 2 * _FAINT
-        )
-        return bool((hidden & ~is_changing).any())
+        return bool((in_doubt & ~is_changing).any())
 
-    def _travels(self, is_suspect: np.ndarray, travel: Travel, elapsed: float) -> np.ndarray:
+    def _has_only_been_blank(self, detail: np.ndarray, travel: Travel, elapsed: float) -> bool:
+        if self._has_shown_belt:
+            return False
+        assert self._steady is not None
+        cv2.accumulateWeighted(detail, self._steady, min(1, elapsed / _STEADY_SECONDS))
+        inner_lanes = self._strength(self._steady)[1:-1]  # the outer ones show the mud's own edge
+        self._has_shown_belt = travel.is_running or bool((inner_lanes > 2 * _BLANK).any())
+        return not self._has_shown_belt and bool((inner_lanes < _BLANK).all())
+
+    def _travels(self, is_suspect: np.ndarray, evidence: np.ndarray, elapsed: float) -> np.ndarray:
         self._suspect_seconds = is_suspect * (self._suspect_seconds + elapsed)
         counts = self._suspect_seconds > _SETTLING_SECONDS + elapsed
-        gain = min(elapsed, 1) * (travel.lane_matches - self._travel_since)
+        gain = min(elapsed, 1) * (evidence - self._travel_since)
         self._travel_since = counts * (self._travel_since + gain)
         return self._travel_since > _TRAVELS
 

@@ -174,7 +174,7 @@ def test_stops_go_out_while_pictures_hang_and_few_frames_wait(tmp_path, monkeypa
 
 def test_overrides_that_cannot_be_saved_are_taken_back(tmp_path):
     overrides = Overrides(tmp_path)
-    overrides.reconcile("belt", "model", None)
+    overrides.reconcile("belt", "model", None, None)
     first = replace(overrides.of("belt"), releases=("000001/belt",))
     with overrides.saving():
         overrides.put("belt", first)
@@ -188,7 +188,7 @@ def test_overrides_that_cannot_be_saved_are_taken_back(tmp_path):
 
 
 def test_a_newer_versions_files_are_refused_and_left_alone(tmp_path):
-    (tmp_path / "choices.json").write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "choices.json").write_text(json.dumps({"format_version": 3}))
     with contextlib.closing(sqlite3.connect(tmp_path / "events.db")) as db:
         db.execute("PRAGMA user_version = 2")
     for opening in (lambda: Overrides(tmp_path), lambda: Journal(tmp_path / "events.db")):
