@@ -54,15 +54,16 @@ class Cover:
 
         strength, last_strength = self._strength(detail), self._strength(self._last_seen)
         usual = strength if self._memory.lane_detail is None else self._memory.lane_detail
-        has_faded = (strength < _FAINT) & (strength < _FADED * usual)
+        has_dropped = strength < _FADED * usual
+        has_faded = has_dropped & (strength < _FAINT)
         is_telling = np.maximum(strength, last_strength) > _FAINT
         is_replaced = is_telling & (_best_matches(self._last_seen, detail) < _LEAST_MATCH)
         # Mud holds still. A belt too fast or too faint to match keeps changing, with its detail.
         keeps_detail = ~has_faded & (strength > np.minimum(last_strength / 2, _FAINT))
         is_changing = keeps_detail & (self._strength(detail - before) > _CHANGING * strength)
-        is_suspect = has_faded | is_replaced
-        travels = self._travels(is_suspect, np.maximum(travel.lane_matches, is_changing), elapsed)
-        in_doubt = is_suspect & ~travels
+        evidence = np.maximum(travel.lane_matches, is_changing)
+        travels = self._travels(has_dropped | is_replaced, evidence, elapsed)
+        in_doubt = (has_faded | is_replaced) & ~travels
 
         seen = np.repeat(~in_doubt, len(detail) // LANES)
         self._last_seen[seen] = detail[seen]
