@@ -16,6 +16,7 @@ from support.selection import is_slow
 keep_quiet()
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and torch's threads would fight
+os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -90,14 +91,16 @@ def page():
 
 
 @pytest.fixture(scope="session")
-def stored(simulated, tmp_path_factory):
+def stored(made_once, tmp_path_factory):
     """The first simulated camera's validation frames, and the folder that holds them."""
     from beltwatch.config.schema import Split
     from beltwatch.data.ingest import ingest
     from beltwatch.data.scan import scan
     from beltwatch.data.store import add_frames
+    from beltwatch.simulate.cameras import POSES, write_camera
 
-    cameras, source = tmp_path_factory.mktemp("cameras"), scan(simulated / "overhead")
+    frames = made_once("overhead", lambda folder: write_camera(folder, POSES[0], 200, seed=0))
+    cameras, source = tmp_path_factory.mktemp("cameras"), scan(frames)
     add_frames(cameras, "overhead", source, source.belt, Split())
     (cameras / "overhead.dvc").touch()
     return ingest(cameras, ["overhead"])["val"], cameras

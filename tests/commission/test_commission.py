@@ -54,11 +54,10 @@ def film(folder, pose=INCLINE, frames=30, alter=lambda frame, index: frame):
 @pytest.mark.parametrize(
     ("pose", "heading"), list(zip(POSES, ["right", "down", "left"], strict=True))
 )
-def test_video_gives_the_belt_its_direction_and_its_speed(
-    model, simulated, tmp_path, pose, heading
-):
-    report, _ = commission(model, simulated / f"{pose.name}.mp4", None, tmp_path)
-    assert report.accepted and holds_the_belt(tmp_path, pose)
+def test_video_gives_the_belt_its_direction_and_its_speed(model, tmp_path, pose, heading):
+    write_video(tmp_path / "clip.mp4", pose, 50, 60)
+    report, _ = commission(model, tmp_path / "clip.mp4", None, tmp_path / "out")
+    assert report.accepted and holds_the_belt(tmp_path / "out", pose)
     assert report.travel.heading == heading
     assert report.travel.frames_per_object == pytest.approx(480 / 60, rel=0.2)
     if heading == "right":
@@ -166,9 +165,11 @@ def test_the_bundle_needs_no_polygon_and_scores_as_well_as_with_one(trained, sim
 
 
 def test_the_next_champion_is_fitted_from_kept_frames_and_no_work_is_lost(
-    model, simulated, tmp_path, tmp_path_factory
+    model, tmp_path, tmp_path_factory
 ):
-    first, _ = commission(model, simulated / "incline.mp4", None, tmp_path)
+    clip = tmp_path_factory.mktemp("video") / "incline.mp4"
+    write_video(clip, INCLINE, 40, 60)
+    first, _ = commission(model, clip, None, tmp_path)
     edited = next(tmp_path.glob("to-label/*.json"))
     edited.write_text("someone's work")
     successor = shutil.copytree(model, tmp_path_factory.mktemp("next") / "model")
