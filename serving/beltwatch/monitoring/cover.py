@@ -15,12 +15,15 @@ from beltwatch.vision.geometry import halved
 # Grey levels of detail. The barest real belt has 0.4, and strong sensor noise 0.15.
 _BLANK, _FAINT = 0.25, 0.8
 _CELLS = (5, LANES)
+_TELLING = 1.4  # fainter detail may be the encoder's, which it replaces as it likes
 _FADED = 0.3  # of a lane's usual detail
 _LEAST_MATCH = 0.3  # correlation, at the best shift along the belt
 _CHANGING = 0.8  # of a lane's detail, from one frame to the next
 _TRAVELS = 0.05  # correlation over a second; a lane of noise stays under 0.03
 _SETTLING_SECONDS = 0.25  # for which the last sight of a lane still reads as travel
-_STEADY_SECONDS, _USUAL_SECONDS = 0.3, 30
+_STEADY_SECONDS = 0.3
+# A lane's usual detail is that of its barer times: objects must not raise it.
+_LEARNING_SECONDS, _FALLING_SECONDS, _RISING_SECONDS = 5, 30, 600
 
 
 class Cover:
@@ -33,6 +36,7 @@ class Cover:
         self._memory = memory
         if memory.lane_detail is None and background is not None:
             memory.lane_detail = self._strength(self._detail(background))
+        self._learning_seconds = _LEARNING_SECONDS if memory.lane_detail is None else 0.0
         self._has_shown_belt = False
         self._previous = np.zeros_like(self._mask)
         self.forget()
@@ -54,10 +58,13 @@ class Cover:
 
         strength, last_strength = self._strength(detail), self._strength(self._last_seen)
         usual = strength if self._memory.lane_detail is None else self._memory.lane_detail
+        is_telling = np.maximum(strength, last_strength) > _TELLING
+        is_replaced = is_telling & (_best_matches(self._last_seen, detail) < _LEAST_MATCH)
+        if self._learning_seconds > 0:
+            self._learning_seconds -= elapsed
+            usual = np.where(is_replaced, usual, np.minimum(usual, strength))
         has_dropped = strength < _FADED * usual
         has_faded = has_dropped & (strength < _FAINT)
-        is_telling = np.maximum(strength, last_strength) > _FAINT
-        is_replaced = is_telling & (_best_matches(self._last_seen, detail) < _LEAST_MATCH)
         # Mud holds still. A belt too fast or too faint to match keeps changing, with its detail.
         keeps_detail = ~has_faded & (strength > np.minimum(last_strength / 2, _FAINT))
         is_changing = keeps_detail & (self._strength(detail - before) > _CHANGING * strength)
@@ -68,7 +75,8 @@ class Cover:
         seen = np.repeat(~in_doubt, len(detail) // LANES)
         self._last_seen[seen] = detail[seen]
         # A lane that travels has less detail because its load has gone.
-        weight = np.where(travels, 1, ~in_doubt * min(elapsed / _USUAL_SECONDS, 1))
+        pace = min(elapsed, 1) / np.where(strength < usual, _FALLING_SECONDS, _RISING_SECONDS)
+        weight = np.where(travels & (strength < usual), 1, ~in_doubt * pace)
         self._memory.lane_detail = usual + weight * (strength - usual)
         return bool((in_doubt & ~is_changing).any())
 
